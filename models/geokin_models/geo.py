@@ -5,6 +5,7 @@ import numpy as np
 
 EARTH_RADIUS_M = 6_371_000.0
 METRES_PER_DEGREE = EARTH_RADIUS_M * np.pi / 180
+UNITS_PER_DEGREE = 10_000_000  # of a position that is held as whole numbers: about a centimetre each
 
 
 @numba.njit(cache=True, nogil=True)

@@ -4,12 +4,11 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from geokin_models.geo import distance_m
+from geokin_models.geo import METRES_PER_DEGREE, distance_m
+from geokin_models.localtime import DAY_S, SOLAR_S_PER_DEGREE
 from geokin_schemas.columns import Floats
 
 HOME_RADIUS_M = 100.0
-_DAY_S = 86_400
-_SOLAR_S_PER_DEGREE = _DAY_S / 360  # the sun's time is near enough for telling night from day
 _ASLEEP_S = 4 * 3600
 _NIGHT_BEGINS_S = 23 * 3600  # it ends at 04:00, before early commuters and flights
 _FEWEST_NIGHTS = 3
@@ -33,10 +32,10 @@ def _at_home(arrived_s: Floats, left_s: Floats, lat: Floats, lon: Floats) -> NDA
     nights, counted = np.zeros(size), np.empty(size)  # for each place: how many nights, and the last of them
     found, all_nights, all_counted = 0, 0.0, -np.inf
     for stay in range(size):
-        solar_s = lon[stay] * _SOLAR_S_PER_DEGREE
+        solar_s = lon[stay] * SOLAR_S_PER_DEGREE
         arrived, left = arrived_s[stay] + solar_s, left_s[stay] + solar_s
-        home[stay] = (left - _ASLEEP_S) // _DAY_S > (arrived - _ASLEEP_S) // _DAY_S
-        first, last = (arrived - _ASLEEP_S) // _DAY_S, (left - _NIGHT_BEGINS_S) // _DAY_S
+        home[stay] = (left - _ASLEEP_S) // DAY_S > (arrived - _ASLEEP_S) // DAY_S
+        first, last = (arrived - _ASLEEP_S) // DAY_S, (left - _NIGHT_BEGINS_S) // DAY_S
         if last < first:
             continue
         place = 0
@@ -56,6 +55,6 @@ def _at_home(arrived_s: Floats, left_s: Floats, lat: Floats, lon: Floats) -> NDA
 
 @numba.njit(cache=True, nogil=True)
 def _near(lat: Floats, lon: Floats, one: int, other: int) -> bool:
-    if abs(lat[one] - lat[other]) > HOME_RADIUS_M / 111_000:
+    if abs(lat[one] - lat[other]) > HOME_RADIUS_M / METRES_PER_DEGREE:
         return False
     return distance_m(lat[one], lon[one], lat[other], lon[other]) <= HOME_RADIUS_M

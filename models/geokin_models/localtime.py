@@ -10,7 +10,8 @@ from tzfpy import get_tz
 
 from geokin_schemas.errors import GeokinError
 
-_DAY_S = 86_400
+DAY_S = 86_400
+SOLAR_S_PER_DEGREE = DAY_S // 360  # the sun's time is near enough for telling night from day
 _FIRST_S, _LAST_S = -6.2e10, 2.5e11  # what a datetime can hold
 
 
@@ -44,7 +45,7 @@ def zone_at(lat: float, lon: float) -> str:
 
 def _offsets_in(zone: str, times_s: NDArray[np.float64]) -> NDArray[np.float64]:
     """Asks the zone once a day, and once for each time only on the days when its clocks change."""
-    days, day_of = np.unique(times_s // _DAY_S, return_inverse=True)
+    days, day_of = np.unique(times_s // DAY_S, return_inverse=True)
     offsets = np.array([_offset_all_day(zone, day) for day in days.tolist()])[day_of]
     for row in np.flatnonzero(np.isnan(offsets)):
         offsets[row] = _offset_at(zone, times_s[row])
@@ -53,8 +54,8 @@ def _offsets_in(zone: str, times_s: NDArray[np.float64]) -> NDArray[np.float64]:
 
 @lru_cache(maxsize=20_000)
 def _offset_all_day(zone: str, day: float) -> float:
-    first = _offset_at(zone, day * _DAY_S)
-    return first if first == _offset_at(zone, (day + 1) * _DAY_S) else np.nan
+    first = _offset_at(zone, day * DAY_S)
+    return first if first == _offset_at(zone, (day + 1) * DAY_S) else np.nan
 
 
 def _offset_at(zone: str, time_s: float) -> float:

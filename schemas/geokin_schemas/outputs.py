@@ -6,6 +6,8 @@ from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
+MAX_INPUT_CHARS = 1000  # of the input that a reject quotes
+
 
 class Topic(StrEnum):
     """The public topics, without their prefix."""

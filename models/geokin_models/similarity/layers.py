@@ -7,15 +7,13 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from geokin_models.geo import METRES_PER_DEGREE
+from geokin_models.geo import METRES_PER_DEGREE, UNITS_PER_DEGREE
+from geokin_models.localtime import DAY_S, SOLAR_S_PER_DEGREE
 from geokin_models.similarity.settings import SimilaritySettings
-from geokin_models.similarity.store import UNITS_PER_DEGREE
 from geokin_schemas.errors import GeokinError
 
 MAX_COUNT = 1023  # more visits to one label count as this many
 TF = np.log1p(np.arange(MAX_COUNT + 1.0))  # what n visits count for
-SECONDS_PER_DEGREE = 240  # of solar time
-DAY_S = 86_400
 PARTS_OF_DAY = 4
 LAYER_SHIFT = 56  # a cell's label holds its layer above this bit
 PLACE_LAYER = np.dtype([("cells_per_unit", "f8"), ("weight", "f8"), ("meeting", "f8"), ("meeting_s", "f8")])
@@ -72,7 +70,7 @@ class Layers:
         if not self._model or not len(self.weight) or not len(stays):
             return np.zeros(len(stays), np.int64)
         labels = self._model.labels(stays["lat"], stays["lon"])[self.depth]
-        solar_s = stays["arrived_s"] + stays["lon"] * SECONDS_PER_DEGREE
+        solar_s = stays["arrived_s"] + stays["lon"] * SOLAR_S_PER_DEGREE
         part = (solar_s * (PARTS_OF_DAY / DAY_S)).astype(np.int64)
         parts = self.parts[:, None]
         columns = np.where(labels < 0, -1, self._offset[:-1, None] + labels * parts + part % parts)

@@ -10,8 +10,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from geokin_models.similarity.layers import DAY_S, SECONDS_PER_DEGREE
-from geokin_models.similarity.store import UNITS_PER_DEGREE
+from geokin_models.geo import UNITS_PER_DEGREE
+from geokin_models.localtime import DAY_S, SOLAR_S_PER_DEGREE
 
 ARRIVED, LEFT, HORIZON = range(3)  # the columns of a timeline; a trip from stay i ends at one of HORIZON..i-1
 NO_LIMIT = -1
@@ -64,7 +64,7 @@ def fill_timeline(stays: NDArray[Any], max_travel_s: int, timeline: NDArray[np.i
         stay = stays[len(stays) - 1 - age]
         timeline[age, ARRIVED], timeline[age, LEFT] = stay.arrived_s, stay.left_s
         if max_travel_s != NO_LIMIT:
-            solar_s = stay.arrived_s + stay.lon * (SECONDS_PER_DEGREE / UNITS_PER_DEGREE)
+            solar_s = stay.arrived_s + stay.lon * (SOLAR_S_PER_DEGREE / UNITS_PER_DEGREE)
             day = int(solar_s + DAY_S - DAY_BEGINS_S) // DAY_S
             horizon, last_day = max(horizon, age - LONGEST_SKIP) if day == last_day else age, day
             while horizon < age and timeline[horizon, ARRIVED] - timeline[age, LEFT] > max_travel_s:

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from geokin_models.clusters.tree import UserTree
 from geokin_models.homes import at_home
-from geokin_models.localtime import utc_offset_s
+from geokin_models.localtime import DAY_S, utc_offset_s
 from geokin_models.similarity.index import PlaceIndex, Visits, visits_of
-from geokin_models.similarity.layers import DAY_S, Layers, Semantics, iuf
+from geokin_models.similarity.layers import Layers, Semantics, iuf
 from geokin_models.similarity.mtm import NO_LIMIT, new_graph
 from geokin_models.similarity.ragged import Ragged, Runs, Users, grown, slices
 from geokin_models.similarity.search import Asked, Corpus, Effort, Scratch, search

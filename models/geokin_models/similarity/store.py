@@ -6,13 +6,13 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from geokin_models.geo import UNITS_PER_DEGREE
 from geokin_models.similarity.ragged import Ragged, Users, grown, slices
 from geokin_schemas.errors import GeokinError
 from geokin_schemas.history import STAY, History
 
 # `kind` stands for the stay's labels in all semantic layers.
 PACKED = np.dtype([("arrived_s", "<u4"), ("left_s", "<u4"), ("lat", "<i4"), ("lon", "<i4"), ("kind", "<u2")])
-UNITS_PER_DEGREE = 1e7
 USER_BITS = 22
 _FIELDS = ["arrived_s", "left_s", "lat", "lon"]
 

@@ -10,8 +10,8 @@ from geokin.ranking.lists import Lists
 from geokin.ranking.pace import Allowance, Queue
 from geokin.ranking.records import Records, decimals_of
 from geokin.settings import Settings
+from geokin_models.localtime import DAY_S
 from geokin_models.semantic.model import Model
-from geokin_models.similarity.layers import DAY_S
 from geokin_models.similarity.population import Population
 from geokin_models.similarity.ragged import Users, grown
 from geokin_models.similarity.search import Effort

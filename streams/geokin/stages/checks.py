@@ -14,11 +14,10 @@ from geokin_models.stays.settings import StaySettings
 from geokin_models.tagger.settings import TaggerSettings, too_long
 from geokin_schemas.columns import Floats, Points
 from geokin_schemas.inputs import Post
-from geokin_schemas.outputs import Output, Reason, Rejected, Topic
+from geokin_schemas.outputs import MAX_INPUT_CHARS, Output, Reason, Rejected, Topic
 
 NULL_ISLAND_DEGREES = 0.01  # about a kilometre of open sea, where receivers with no position put themselves
 MAX_VISIT_DAYS = 366
-MAX_INPUT_CHARS = 1000
 
 SOUND, BAD_TIME, BAD_POSITION, NULL_ISLAND, BAD_DEPARTURE, TOO_MANY_DEVICES = range(6)
 

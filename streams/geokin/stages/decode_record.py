@@ -11,13 +11,12 @@ import msgspec
 from msgspec.structs import replace
 
 from geokin_schemas.inputs import MAX_ID_CHARS, Control, Fix, FixBatch
-from geokin_schemas.outputs import Reason, Rejected
+from geokin_schemas.outputs import MAX_INPUT_CHARS, Reason, Rejected
 
 T = TypeVar("T")
 
 MAX_RECORD_BYTES = 1_000_000  # with its key, this still fits a Kafka batch when it is forwarded
 MAX_DEPTH = 32
-MAX_QUOTED_BYTES = 1000
 ARRAYS = ("time", "lat", "lon", "accuracy")
 
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
@@ -34,7 +33,7 @@ class Fault(msgspec.Struct, frozen=True, gc=False):
     part: bytes | None = None
 
     def rejected(self, value: bytes | None, source: str) -> Rejected:
-        quoted = (self.part or value or b"")[:MAX_QUOTED_BYTES].decode("utf-8", "replace")
+        quoted = (self.part or value or b"")[:MAX_INPUT_CHARS].decode("utf-8", "replace")
         return Rejected(user=self.user, reason=self.reason, detail=self.detail, source=source, input=quoted)
 
 
