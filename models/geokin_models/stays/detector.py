@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from geokin_models.geo import UNITS_PER_DEGREE
 from geokin_models.stays.feed import Integers, gather
-from geokin_models.stays.layout import ENTRY, UNITS_PER_DEGREE, Records, readable, rules_of
+from geokin_models.stays.layout import ENTRY, Records, readable, rules_of
 from geokin_models.stays.settings import StaySettings
 from geokin_models.stays.tracks import Tracks
 from geokin_schemas.columns import Fixes

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from geokin_models.geo import UNITS_PER_DEGREE
 from geokin_models.stays.fold import fold, horizon
-from geokin_models.stays.layout import CHECKPOINT, HEAD, OPEN, UNITS_PER_DEGREE, Records, Row, Rules, inlined, kernel
+from geokin_models.stays.layout import CHECKPOINT, HEAD, OPEN, Records, Row, Rules, inlined, kernel
 from geokin_models.stays.measure import at_s, elapsed_s, first_from
 from geokin_models.stays.scan import reach_m, report, restart, scan
 from geokin_schemas.columns import Floats
@@ -134,11 +135,8 @@ def trusted(entries: Records, seen: int, rules: Rules) -> int:
 def _same(old: Row, new: Row, rules: Rules) -> bool:
     if not (old.closed or new.closed):
         return int(old.left_s - old.arrived_s) // rules.refresh_s == int(new.left_s - new.arrived_s) // rules.refresh_s
-    return (old.closed, old.left_s, old.lat, old.lon) == (new.closed, new.left_s, new.lat, new.lon) and (
-        old.fixes,
-        old.inferred_s,
-        old.moves,
-    ) == (new.fixes, new.inferred_s, new.moves)
+    same_span = (old.closed, old.left_s, old.lat, old.lon) == (new.closed, new.left_s, new.lat, new.lon)
+    return same_span and (old.fixes, old.inferred_s, old.moves) == (new.fixes, new.inferred_s, new.moves)
 
 
 @inlined
@@ -233,6 +231,7 @@ def feed(
             return room
         if track.capacity == 0:
             _resize(track, arena, progress)
+            continue  # its first block may fill at once, and the room for the next is yet to be checked
         entries, track.heard = arena[track.offset : track.offset + track.capacity], True
 
         # 1. Insert fixes. If the first is late, go back, noting the stays as they were.

@@ -7,7 +7,8 @@ twice never falls into a hole, which is why it changes nothing.
 
 import numpy as np
 
-from geokin_models.stays.layout import MOVED, OPEN, SHUT, STILL, UNITS_PER_DEGREE, Records, Row, Rules, inlined, kernel
+from geokin_models.geo import UNITS_PER_DEGREE
+from geokin_models.stays.layout import MOVED, OPEN, SHUT, STILL, Records, Row, Rules, inlined, kernel
 from geokin_models.stays.measure import at_s, beyond, elapsed_s, first_from
 from geokin_models.stays.scan import reach_m
 

@@ -26,8 +26,6 @@ _OPTIONS: dict[str, Any] = {
 kernel = numba.njit(**_OPTIONS)
 inlined = numba.njit(**_OPTIONS, forceinline=True)
 
-UNITS_PER_DEGREE = 10_000_000
-
 # What lies between an entry and the one before it.
 OPEN = 0  # nothing that is known, so a late fix may go there
 SHUT = 1  # nothing, and late fixes are no longer taken

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from geokin_models.geo import METRES_PER_DEGREE, distance_m
-from geokin_models.stays.layout import UNITS_PER_DEGREE, Records, Row, inlined
+from geokin_models.geo import METRES_PER_DEGREE, UNITS_PER_DEGREE, distance_m
+from geokin_models.stays.layout import Records, Row, inlined
 
 _TURN = 360.0 * UNITS_PER_DEGREE
 _RADIANS_PER_UNIT = 2 * np.pi / _TURN

@@ -10,7 +10,8 @@ A scan can stop after any entry and go on later: the stays are the same.
 
 import numpy as np
 
-from geokin_models.stays.layout import MOVED, STILL, UNITS_PER_DEGREE, Records, Row, Rules, inlined, kernel
+from geokin_models.geo import UNITS_PER_DEGREE
+from geokin_models.stays.layout import MOVED, STILL, Records, Row, Rules, inlined, kernel
 from geokin_models.stays.measure import apart_m, at_s, between_m, beyond, elapsed_s, first_from, wrapped
 
 WALKING_M_PER_S = 1.4

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from geokin_models.stays import feed
 from geokin_schemas.errors import GeokinError
 from tests.models.stays.days import START_S, Day, assert_spans, commute, wander
 from tests.streams.stages.driver import Driver, final_stays
@@ -166,6 +167,24 @@ def test_users_do_not_disturb_each_other_as_the_arena_grows():
     order = np.argsort(rows[:, 0], kind="stable")
     alone = [stay for user, track in tracks.items() for stay in final_stays(track, user=user)]
     assert final_stays(rows[order], user=users[order], batch=500) == alone
+
+
+@pytest.mark.parametrize("fixes", [7, 8, 9, 20])
+def test_new_users_who_fill_their_first_block_at_once_stay_within_the_arena(monkeypatch, fixes):
+    kernel, spare = feed.feed, 100
+
+    def guarded(tracks, runs, arena, *rest):
+        """The kernel checks no bounds, so it gets an arena with a margin that must stay untouched."""
+        padded = np.concatenate([arena, np.zeros(spare, arena.dtype)])
+        room = kernel(tracks, runs, padded[: len(arena)], *rest)
+        assert not padded[len(arena) :]["time_s"].any()
+        arena[:] = padded[: len(arena)]
+        return room
+
+    monkeypatch.setattr(feed, "feed", guarded)
+    rows, driver = Day().stay(fixes).rows, Driver()
+    driver.send(np.tile(rows, (300, 1)), np.repeat([f"u{number}" for number in range(300)], len(rows)))
+    assert driver.stages.counts["used"] == 300 * len(rows)
 
 
 @pytest.mark.parametrize(("damage", "message"), [(lambda v: b"\2" + v[1:], "version 1"), (lambda v: v[:-3], "damaged")])

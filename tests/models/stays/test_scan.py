@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geokin_models.geo import distance_m
-from geokin_models.stays.layout import ENTRY, UNITS_PER_DEGREE
+from geokin_models.geo import UNITS_PER_DEGREE, distance_m
+from geokin_models.stays.layout import ENTRY
 from geokin_models.stays.measure import apart_m
 from tests.models.stays.days import START_S, Day, assert_spans, wander
 from tests.models.stays.literal import cleaned_stays, paper_stays
