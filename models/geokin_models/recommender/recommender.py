@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from geokin_models.homes import at_home
 from geokin_models.pois.index import Pois, positions
 from geokin_models.pois.taxonomy import RESIDENTIAL, SENSITIVE
+from geokin_models.recommender.gravity import attraction, first_in_reach
 from geokin_models.recommender.settings import RecommenderSettings
-from geokin_models.recommender.votes import NEARBY, count_votes, first_in_reach
+from geokin_models.recommender.votes import NEARBY, count_votes
 from geokin_schemas.columns import Floats
 from geokin_schemas.errors import GeokinError
 from geokin_schemas.history import History
@@ -69,7 +70,7 @@ class Recommender:
         if len(neighbours) != len(scores):
             raise ValueError(f"{len(neighbours)} neighbours do not match {len(scores)} scores")
         settings, pois = self._settings, self._pois
-        places, shares, users = count_votes(
+        places, votes, users = count_votes(
             np.frombuffer(own, np.int32),
             np.frombuffer(b"".join(neighbours), np.int32),
             np.array(scores, np.float64),
@@ -77,9 +78,12 @@ class Recommender:
             self._votes,
             self._voters,
         )
-        order = np.lexsort((places, -shares.astype(np.float32)))
-        lat, lon = positions(history.stays["lat"], history.stays["lon"])
-        best = order[first_in_reach(places[order], pois.lat, pois.lon, lat, lon, settings.reach_m, settings.length)]
+        by_votes = np.lexsort((places, -votes.astype(np.float32)))
+        places, users = places[by_votes], users[by_votes]
+        lat, lon, stays = pois.lat[places], pois.lon[places], positions(history.stays["lat"], history.stays["lon"])
+        shares = attraction(votes[by_votes], lat, lon, *stays)
+        order = np.argsort(-shares, kind="stable")
+        best = order[first_in_reach(lat[order], lon[order], *stays, settings.reach_m, settings.length)]
         chosen = zip(map(pois.poi, places[best].tolist()), shares[best].tolist(), users[best].tolist(), strict=True)
         return [
             Place(

@@ -4,8 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 
+from geokin_models.geo import distance_m
 from geokin_models.pois.index import Pois
 from geokin_models.pois.taxonomy import RESIDENTIAL, SENSITIVE
+from geokin_models.recommender.gravity import attraction
 from geokin_models.recommender.recommender import Recommender
 from geokin_models.recommender.settings import RecommenderSettings
 from geokin_schemas.errors import GeokinError
@@ -42,7 +44,7 @@ def test_a_place_comes_with_its_name_source_id_and_reason():
     (place,) = recommend(street(["cafe", "museum"]), history([0]), [history([0, 1])] * 3 + [history([0, 7])])
     assert (place.id, place.name, place.category) == ("p1", "Place 1", "museum")
     assert place.reason == "visited by 3 similar users"
-    assert 0 < place.score < 1
+    assert place.score == 1
 
 
 def test_two_users_are_too_few_however_often_they_go():
@@ -101,19 +103,52 @@ def test_an_unknown_category_to_exclude_is_refused():
         Recommender(RecommenderSettings.of(exclude=["ofice"]), street(["cafe"]))
 
 
-def test_lists_equal_the_literal_vote_call_after_call():
+def test_of_two_equal_places_the_one_near_the_newest_stay_comes_first():
+    pois, others = street(["cafe"] * 10), [history([1, 8])] * 3
+    assert ids(recommend(pois, history([0, 9]), others)) == ["p8", "p1"]
+    assert ids(recommend(pois, history([9, 0]), others)) == ["p1", "p8"]
+
+
+def test_of_two_equal_places_the_one_with_no_rivals_around_it_comes_first():
+    found = ids(recommend(street(["cafe"] * 23), history([10]), [history([0, 20, 21, 22])] * 3))
+    assert found[:2] == ["p0", "p20"]
+
+
+def literal_attraction(votes, places, stays):
+    pull = []
+    for index, (vote, place) in enumerate(zip(votes, places, strict=True)):
+        apart_m = [distance_m(*place, *stay) for stay in stays[::-1][:16]]
+        nearness = sum((1 + (m / 50) ** 2) ** -0.25 / nth**2 for nth, m in enumerate(apart_m, 1))
+        rivals = {*range(min(128, len(votes))), index}
+        rivalry = sum(votes[rival] / (1 + (distance_m(*place, *places[rival]) / 3000) ** 2) for rival in rivals)
+        pull.append(vote * nearness / rivalry**0.7)
+    return np.array(pull) / sum(pull)
+
+
+@pytest.mark.parametrize("centre", [(40, -74), (-17, 180), (89.8, 0)])
+def test_attraction_is_the_literal_formula_anywhere_on_earth(centre):
     rng = np.random.default_rng(0)
-    recommender = Recommender(RecommenderSettings.of(length=5, reach_m=2500), street(["cafe"] * 30))
+    places, stays = (rng.normal(centre, 0.03, (count, 2)) for count in (150, 20))
+    places[:, 1], votes = (places[:, 1] + 180) % 360 - 180, np.sort(rng.random(150))[::-1].copy()
+    found = attraction(votes, *places.T.copy(), *stays.T.copy())
+    assert found == pytest.approx(literal_attraction(votes, places, stays), rel=0.01)
+
+
+def test_lists_equal_the_literal_ones_call_after_call():
+    rng, pois = np.random.default_rng(0), street(["cafe"] * 30)
+    recommender = Recommender(RecommenderSettings.of(length=5, reach_m=2500), pois)
     for _ in range(30):
         own, *others = [set(rng.integers(30, size=rng.integers(1, 12)).tolist()) for _ in range(25)]
         scores = rng.random(len(others))
-        weights = [score / len(places) ** 0.75 for score, places in zip(scores, others, strict=True)]
         votes, voters = Counter(), Counter(place for places in others for place in places)
-        for weight, places in zip(weights, others, strict=True):
-            votes.update(dict.fromkeys(places, weight / sum(weights)))
-        best = [p for p, _ in votes.most_common() if voters[p] >= 3 and 0 < min(abs(p - q) for q in own) <= 2][:5]
+        for score, places in zip(scores, others, strict=True):
+            votes.update(dict.fromkeys(places, score**1.5 / len(places) ** 0.5))
+        new = [place for place in votes if voters[place] >= 3 and place not in own]
+        positions = ([(40 + km / 111.2, 0.0) for km in places] for places in (new, own))
+        shares = Counter(dict(zip(new, literal_attraction([votes[p] for p in new], *positions), strict=True)))
+        best = [place for place, _ in shares.most_common() if min(abs(place - km) for km in own) <= 2][:5]
 
         mine, *theirs = recommender.footprints([history(places) for places in [own, *others]])
         found = recommender.recommend(history(own), mine, theirs, scores)
         assert ids(found) == [f"p{place}" for place in best]
-        assert [place.score for place in found] == pytest.approx([votes[place] for place in best], abs=1e-4)
+        assert [place.score for place in found] == pytest.approx([shares[place] for place in best], abs=2e-4)
