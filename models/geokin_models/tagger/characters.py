@@ -75,11 +75,7 @@ class Characters(NamedTuple):
     def of(cls, texts: Sequence[str], alphabet: Alphabet) -> "Characters":
         margin = " " * MARGIN
         codes = code_points(margin + (2 * margin).join(texts) + margin)
-        chars, shapes = _fold(codes, *alphabet)
-        lengths = np.fromiter(map(len, texts), np.int64, len(texts))
-        starts, ends = _pad(chars, shapes, lengths)
-        _mask(codes, chars, shapes)
-        return cls(chars, shapes, starts, ends)
+        return cls(*_characters(codes, np.fromiter(map(len, texts), np.int64, len(texts)), *alphabet))
 
     def spread(self, values: NDArray[np.int64]) -> NDArray[np.int64]:
         """One value per text, repeated for each of its characters and margins."""
@@ -88,6 +84,16 @@ class Characters(NamedTuple):
 
 def code_points(text: str) -> NDArray[np.uint32]:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+
+
+@numba.njit(cache=True, nogil=True)
+def _characters(
+    codes: NDArray[np.uint32], lengths: NDArray[np.int64], folded: NDArray[np.uint16], shape_of: NDArray[np.uint8]
+) -> tuple[NDArray[np.uint16], NDArray[np.uint8], NDArray[np.int64], NDArray[np.int64]]:
+    chars, shapes = _fold(codes, folded, shape_of)
+    starts, ends = _pad(chars, shapes, lengths)
+    _mask(codes, chars, shapes)
+    return chars, shapes, starts, ends
 
 
 @numba.njit(cache=True, nogil=True)

@@ -5,18 +5,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geokin_models.tagger.characters import Characters
-from geokin_models.tagger.decoder import Floats, N
+from geokin_models.tagger.decoder import Five, Floats, N, five, five_rows
 
-_MAX_SCORE = 80  # its exponential fits a float32
+_MAX_SCORE = np.float32(80)  # its exponential fits a float32
 
-# Five numbers, one for each tag, stay in registers as a tuple; as an array they would not.
-Five = tuple[float, float, float, float, float]
 _arithmetic = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-
-
-@_arithmetic
-def _five(table: NDArray[np.floating], row: int) -> Five:
-    return table[row, 0], table[row, 1], table[row, 2], table[row, 3], table[row, 4]
 
 
 @_arithmetic
@@ -35,25 +28,14 @@ def _times(a: Five, b: Five, scale: float) -> Five:
 
 
 @_arithmetic
-def _matrix(table: NDArray[np.float64]) -> tuple[Five, ...]:
-    return _five(table, 0), _five(table, 1), _five(table, 2), _five(table, 3), _five(table, 4)
-
-
-@_arithmetic
-def _forward_backward(potentials: Floats, odds: NDArray[np.float64], work: NDArray[np.float64]) -> None:
-    """Fills `work` with each position's forward sums, backward sums and the scale that keeps them near 1."""
-    into, out_of = _matrix(odds.T), _matrix(odds)
-    arriving = leaving = (1.0, 1.0, 1.0, 1.0, 1.0)
+def _sweep(potentials: Floats, odds: tuple[Five, ...], arrivals: NDArray[np.float64]) -> None:
+    """Fills `arrivals` with the odds of all paths up to each position and tag, and the scale that keeps them near 1."""
+    arriving = (1.0, 1.0, 1.0, 1.0, 1.0)
     for i in range(len(potentials)):
-        work[i, 2 * N] = scale = 1 / _dot(arriving, _five(potentials, i))
-        forward = _times(arriving, _five(potentials, i), scale)
-        arriving = _through(forward, into)
         for tag in range(N):
-            work[i, tag] = forward[tag]
-    for i in range(len(potentials) - 1, -1, -1):
-        for tag in range(N):
-            work[i, N + tag] = leaving[tag]
-        leaving = _through(_times(leaving, _five(potentials, i), work[i, 2 * N]), out_of)
+            arrivals[i, tag] = arriving[tag]
+        arrivals[i, N] = scale = 1 / _dot(arriving, five(potentials, i))
+        arriving = _through(_times(arriving, five(potentials, i), scale), odds)
 
 
 def confidences(
@@ -64,19 +46,26 @@ def confidences(
     return _confidences(text, potentials, transitions, tags, spans)
 
 
-@numba.njit(cache=True, nogil=True)
+@_arithmetic
 def _confidences(
     text: Characters, potentials: Floats, transitions: Floats, tags: NDArray[np.uint8], spans: NDArray[np.int64]
 ) -> NDArray[np.float64]:
-    odds, work = np.exp(transitions.astype(np.float64)), np.empty((len(potentials), 2 * N + 1))
+    odds = np.exp(transitions.astype(np.float64))
+    into, out_of = five_rows(odds.T), five_rows(odds)
+    forward, backward = np.empty((2, len(potentials), N + 1))  # each text uses the first rows
     probabilities = np.empty(len(spans))
     for word in range(len(spans)):
-        post = spans[word, 0]
-        if word == 0 or post != spans[word - 1, 0]:
-            _forward_backward(potentials[text.starts[post] : text.ends[post]], odds, work)
-        start, end, path = spans[word, 1], spans[word, 2], tags[text.starts[post] :]
-        probability = work[start, path[start]] * work[end - 1, N + path[end - 1]]
-        for i in range(start + 1, end):
-            probability *= odds[path[i - 1], path[i]] * potentials[text.starts[post] + i, path[i]] * work[i, 2 * N]
-        probabilities[word] = min(probability, 1.0)
+        post, start, end = spans[word, 0], spans[word, 1], spans[word, 2]
+        own, path = potentials[text.starts[post] : text.ends[post]], tags[text.starts[post] :]
+        if word == 0 or post != spans[word - 1, 0]:  # each sweep goes only as far as the text's farthest word
+            last = word
+            while last + 1 < len(spans) and spans[last + 1, 0] == post:
+                last += 1
+            _sweep(own[: spans[last, 2]], into, forward)
+            _sweep(own[end - 1 :][::-1], out_of, backward)
+        agreeing = forward[start, path[start]]
+        for i in range(start, end - 1):
+            agreeing *= own[i, path[i]] * forward[i, N] * odds[path[i], path[i + 1]]
+        leaving = _times(five(own, end - 1), five(backward, len(own) - end), 1.0)
+        probabilities[word] = min(agreeing * leaving[path[end - 1]] / _dot(five(forward, end - 1), leaving), 1.0)
     return probabilities

@@ -1,99 +1,57 @@
-"""Tags and words from the weights that CRFsuite learned."""
-
-from typing import Any
+"""Tags and words from each character's scores: Viterbi's algorithm."""
 
 import numba
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from geokin_models.tagger.characters import MARGIN, MASKED, SPACE, Characters
-from geokin_models.tagger.table import Keys, find
+from geokin_models.tagger.characters import MASKED, SPACE, Characters
 
 TAGS = "OBIES"  # outside a word; its beginning, inside and end; a word of a single character
 OUTSIDE, BEGIN, INSIDE, END, SINGLE = range(5)
 N = len(TAGS)
-# A key's row holds its weights for the tags of the five characters around it, from two before to two after.
-ROW = (2 * MARGIN + 1) * N
-PADDED_ROW = 32  # whole vector registers
-_BLOCK = 128  # positions whose sums stay in the nearest cache
 
 Floats = NDArray[np.float32]
+# Five numbers, one for each tag, stay in registers as a tuple; as an array they would not.
+Five = tuple[float, float, float, float, float]
 
 
 @numba.njit(cache=True, nogil=True)
-def row_numbers(keys: Keys, table: Keys) -> NDArray[np.uint32]:
-    """The value in `table` of each key."""
-    found, flat = np.empty(keys.size, np.uint32), keys.ravel()
-    for i in range(len(flat)):
-        found[i] = find(table, flat[i])
-    return found.reshape(keys.shape)
-
-
-@intrinsic
-def _sum_rows(_typing: Any, rows: Any, numbers: Any, total: Any) -> Any:
-    """`total[:] = rows[numbers].sum(axis=0)` in vector registers, which numba does not use for rows so short."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        vector = ir.VectorType(ir.FloatType(), PADDED_ROW)
-        rows, numbers, total = (
-            context.make_array(kind)(context, builder, array)
-            for kind, array in zip(signature.args, arguments, strict=True)
-        )
-        running = cgutils.alloca_once_value(builder, ir.Constant(vector, [0.0] * PADDED_ROW))
-        with cgutils.for_range(builder, numbers.nitems) as loop:
-            offset = builder.mul(loop.index, builder.extract_value(numbers.strides, 0))
-            number = builder.load(cgutils.pointer_add(builder, numbers.data, offset))
-            row = builder.gep(builder.bitcast(rows.data, vector.as_pointer()), [number])
-            builder.store(builder.fadd(builder.load(running), builder.load(row, align=4)), running)
-        builder.store(builder.load(running), builder.bitcast(total.data, vector.as_pointer()), align=4)
-
-    return numba.void(rows, numbers, total), generate
+def five(table: NDArray[np.floating], row: int) -> Five:
+    return table[row, 0], table[row, 1], table[row, 2], table[row, 3], table[row, 4]
 
 
 @numba.njit(cache=True, nogil=True)
-def tag_scores(found: NDArray[np.uint32], rows: Floats, bias: Floats) -> Floats:
-    """Each position's score for each tag, from the numbers of its cues' `rows`. Row 0 is all zeros."""
-    n = found.shape[1]
-    sums, scores = np.empty((_BLOCK + 2 * MARGIN, PADDED_ROW), np.float32), np.zeros((n, N), np.float32)
-    for first in range(0, n - 2 * MARGIN, _BLOCK):
-        count = min(_BLOCK, n - 2 * MARGIN - first)
-        for i in range(count + 2 * MARGIN):
-            _sum_rows(rows, found[:, first + i], sums[i])  # type: ignore[call-arg]
-        block = scores[first + MARGIN :]
-        for i in range(count):
-            for tag in range(N):
-                score = bias[tag]
-                for k in range(2 * MARGIN + 1):
-                    score += sums[i + k, (2 * MARGIN - k) * N + tag]
-                block[i, tag] = score
-    return scores
+def five_rows(table: NDArray[np.float64]) -> tuple[Five, ...]:
+    return five(table, 0), five(table, 1), five(table, 2), five(table, 3), five(table, 4)
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"nnan", "nsz"})
+def _top(a: Five, b: Five) -> float:
+    return max(max(a[0] + b[0], a[1] + b[1]), max(a[2] + b[2], a[3] + b[3], a[4] + b[4]))
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"nnan", "nsz"})
+def _step(a: Five, moves: tuple[Five, ...]) -> Five:
+    return _top(a, moves[0]), _top(a, moves[1]), _top(a, moves[2]), _top(a, moves[3]), _top(a, moves[4])
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"nnan", "nsz"})
 def best_tags(text: Characters, scores: Floats, transitions: Floats) -> NDArray[np.uint8]:
     """Viterbi's path through each text."""
     tags, best = np.zeros(len(scores), np.uint8), np.empty((len(scores), N))  # each text uses the first rows
-    moves = transitions.astype(np.float64)
+    into = five_rows(transitions.astype(np.float64).T)
     for post in range(len(text.starts)):
         own, path = scores[text.starts[post] : text.ends[post]], tags[text.starts[post] : text.ends[post]]
+        arriving = leaving = (0.0, 0.0, 0.0, 0.0, 0.0)
         for i in range(len(own)):
             for tag in range(N):
-                top = 0.0
-                if i:
-                    top = best[i - 1, 0] + moves[0, tag]
-                    for before in range(1, N):
-                        top = max(top, best[i - 1, before] + moves[before, tag])
-                best[i, tag] = top + own[i, tag]
+                best[i, tag] = arriving[tag] + own[i, tag]
+            arriving = _step(five(best, i), into)
         for i in range(len(own) - 1, -1, -1):
-            top, chosen = -np.inf, 0
-            for tag in range(N):
-                score = best[i, tag] + (moves[tag, path[i + 1]] if i + 1 < len(own) else 0.0)
-                if score > top:
-                    top, chosen = score, tag
-            path[i] = chosen
+            here, chosen = five(best, i), OUTSIDE
+            while chosen < SINGLE and here[chosen] + leaving[chosen] < _top(here, leaving):
+                chosen += 1
+            path[i], leaving = chosen, into[chosen]
     return tags
 
 
@@ -116,3 +74,10 @@ def spans_of(text: Characters, tags: NDArray[np.uint8]) -> NDArray[np.int64]:
             spans[count, 0], spans[count, 1], spans[count, 2] = post, start - origin, end - origin
             count += 1
     return spans[:count]
+
+
+@numba.njit(cache=True, nogil=True)
+def decode(text: Characters, scores: Floats, transitions: Floats) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    """The best tags, and their spans."""
+    tags = best_tags(text, scores, transitions)
+    return tags, spans_of(text, tags)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from geokin_models.tagger.characters import DIGIT, EDGE, SPACE, Characters
 from geokin_models.tagger.context import UNKNOWN, Context
 from geokin_models.tagger.gazetteer import Gazetteer
-from geokin_models.tagger.lexicon import BREAK, COST_PER_NAT, Lexicon
+from geokin_models.tagger.lexicon import BREAK, COST_PER_NAT, Lexicon, segment
 from geokin_models.tagger.table import ROOT, Keys, mix
 
 CUES = 18
@@ -55,20 +55,21 @@ TEMPLATES: dict[str, dict[int, tuple[int, ...]]] = {
 _MAX_WORDS_TO_HEAD = 5
 
 
+def wide_cues(templates: Collection[str]) -> int:
+    """How many cues there are up to the last that is seen from two characters away."""
+    wide = (cue for name in templates for cue, offsets in TEMPLATES[name].items() if 2 in map(abs, offsets))
+    return max(wide, default=-1) + 1
+
+
 def cue_keys(
     text: Characters, context: Context, templates: Collection[str], lexicon: Lexicon, gazetteer: Gazetteer | None
 ) -> Keys:
     """The key of each cue (rows) at each position (columns); 0 where the cue has nothing to say."""
     crossed = "location" in templates or "time" in templates
     keys = np.zeros((CUES if crossed else POI if gazetteer is None else POI + 1, len(text.chars)), np.uint64)
-    _character_cues(text.chars, keys)
-    if "words" in templates:
-        segments = lexicon.segment(text)
-        _word_cues(text.chars, text.shapes, segments.lengths, segments.entries, lexicon.heads, keys)
-        _name_cues(segments.place_lengths, segments.place_entries >> 8, LISTED, keys)
     if "pois" in templates and gazetteer is not None:
-        _name_cues(*gazetteer.mentions(text, context), POI, keys)
-    _hash(keys)
+        _name_cues(*gazetteer.mentions(text, context), keys[POI])
+    _text_cues(text, "words" in templates, lexicon.table, lexicon.heads, keys)
     if "location" in templates:
         _cross(text.spread(context.cells()), CHAR_IN_CELL, keys)
     if "time" in templates:
@@ -77,8 +78,13 @@ def cue_keys(
 
 
 @numba.njit(cache=True, nogil=True)
-def _hash(keys: Keys) -> None:
-    """Turns each cue's facts into its keys."""
+def _text_cues(text: Characters, with_words: bool, table: Keys, heads: NDArray[np.bool_], keys: Keys) -> None:
+    """Adds the facts of the text itself, and turns all facts into keys."""
+    _character_cues(text.chars, keys)
+    if with_words:
+        segments = segment(text, table)
+        _word_cues(text.chars, text.shapes, segments.lengths, segments.entries, heads, keys)
+        _name_cues(segments.place_lengths, segments.place_entries >> 8, keys[LISTED])
     for cue in range(len(keys)):
         row = keys[cue]
         for i in range(len(row)):
@@ -108,14 +114,14 @@ def _cross(contexts: NDArray[np.int64], first_cue: int, keys: Keys) -> None:
 
 
 @numba.njit(cache=True, nogil=True)
-def _name_cues(lengths: NDArray[np.int32], kinds: NDArray[np.int32], cue: int, keys: Keys) -> None:
+def _name_cues(lengths: NDArray[np.int32], kinds: NDArray[np.int32], facts: Keys) -> None:
     """Marks the names that start where `lengths` is not 0. Of two that overlap, the longer covers the other."""
     covered = np.zeros(len(lengths), np.int32)
     for start, length in enumerate(lengths):
         for i in range(length):
             if length > covered[start + i]:
                 covered[start + i] = length
-                keys[cue, start + i] = (kinds[start] * 8 + min(length, 5)) * 4 + _part(i, length)
+                facts[start + i] = (kinds[start] * 8 + min(length, 5)) * 4 + _part(i, length)
 
 
 @numba.njit(cache=True, nogil=True)

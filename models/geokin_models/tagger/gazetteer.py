@@ -79,8 +79,7 @@ class Gazetteer:
 
     def mentions(self, text: Characters, context: Context) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
         """For each character, the length of the longest name that starts there, and whether it is KNOWN or NEAR."""
-        found = occurrences(self._names.table, text.chars, text.shapes >= DIGIT)
-        return _mentions(text, found, context.lat, context.lon, self._names)
+        return _mentions(text, occurrences(self._names.table, text), context.lat, context.lon, self._names)
 
     def resolve(self, text: Characters, context: Context, spans: NDArray[np.int64]) -> NDArray[np.int64]:
         """The POI of each (text, start, end), or UNRESOLVED."""

@@ -68,20 +68,16 @@ class Lexicon:
         rows = zip((ends - self.lengths)[drawn].tolist(), ends[drawn].tolist(), strict=True)
         return ["".join([letters[start:end] for start, end in zip(*row, strict=True)]) for row in rows]
 
-    def segment(self, text: Characters) -> Segments:
-        return Segments(*_segment(text.shapes, occurrences(self.table, text.chars, text.shapes >= DIGIT)))
-
 
 @numba.njit(cache=True, nogil=True)
-def _segment(shapes: NDArray[np.uint8], words: NDArray[np.int32]) -> tuple[NDArray[np.int32], ...]:
-    """The cheapest path through the words that occur, found from the end. A run of letters and digits is one word."""
+def segment(text: Characters, table: Keys) -> Segments:
+    """The cheapest path through a lexicon's words, found from the end. A run of letters and digits is one word."""
+    shapes, words = text.shapes, occurrences(table, text)
     n = len(shapes)
     lengths, entries = np.empty(n, np.int32), np.empty(n, np.int32)
     place_lengths, place_entries = np.zeros(n, np.int32), np.zeros(n, np.int32)
-    longest, shorter = (
-        np.full(n, -1, np.int32),
-        np.empty(len(words), np.int32),
-    )  # the words of each start, as a linked list
+    # The words of each start, as a linked list.
+    longest, shorter = np.full(n, -1, np.int32), np.empty(len(words), np.int32)
     for word in range(len(words)):
         start = words[word, 0]
         shorter[word], longest[start] = longest[start], word
@@ -102,4 +98,4 @@ def _segment(shapes: NDArray[np.uint8], words: NDArray[np.int32]) -> tuple[NDArr
         else:
             lengths[start] = max(run, 1)
             entries[start] = UNLISTED_COST + shapes[start] * 256 + BREAK * (shapes[start] < HAN)
-    return lengths, entries, place_lengths, place_entries
+    return Segments(lengths, entries, place_lengths, place_entries)

@@ -10,11 +10,12 @@ import numpy as np
 
 from geokin_models.tagger.characters import BMP, UPPER, Alphabet, Characters
 from geokin_models.tagger.context import Context
-from geokin_models.tagger.decoder import PADDED_ROW, Floats, N, row_numbers, tag_scores
-from geokin_models.tagger.features import TEMPLATES, cue_keys
+from geokin_models.tagger.decoder import Floats, N
+from geokin_models.tagger.features import TEMPLATES, cue_keys, wide_cues
 from geokin_models.tagger.gazetteer import Gazetteer
 from geokin_models.tagger.lexicon import Lexicon
-from geokin_models.tagger.table import MAX_VALUE, Keys, table_of
+from geokin_models.tagger.table import MAX_VALUE, Keys
+from geokin_models.tagger.weights import PADDED_ROW, Weights
 from geokin_schemas.errors import GeokinError
 
 VERSION = 1
@@ -34,20 +35,11 @@ class TaggerModel:
     transitions: Floats
 
     @cached_property
-    def _aligned_rows(self) -> Floats:
-        """A copy in which each row lies on two cache lines and not three."""
-        spare = np.empty(self.rows.size + PADDED_ROW, np.float32)
-        rows = spare[-spare.ctypes.data % 128 // 4 :][: self.rows.size].reshape(self.rows.shape)
-        rows[:] = self.rows
-        return rows
-
-    @cached_property
-    def _table(self) -> Keys:
-        return table_of(self.keys, np.arange(1, len(self.keys) + 1))
+    def _weights(self) -> Weights:
+        return Weights(self.keys, self.rows, self.bias, wide_cues(self.templates))
 
     def scores(self, text: Characters, context: Context, gazetteer: Gazetteer | None) -> Floats:
-        keys = cue_keys(text, context, self.templates, self.lexicon, gazetteer)
-        return tag_scores(row_numbers(keys, self._table), self._aligned_rows, self.bias)
+        return self._weights.scores(cue_keys(text, context, self.templates, self.lexicon, gazetteer))
 
     def save(self, path: Path) -> None:
         used = np.flatnonzero(self.rows)
@@ -93,10 +85,8 @@ class TaggerModel:
 
             alphabet = Alphabet(array("folded", np.uint16, BMP), array("shapes", np.uint8, BMP))
             lengths = array("word_lengths", np.uint8)
-            chars, entries = (
-                array("word_chars", np.uint16, lengths.sum()),
-                array("word_entries", np.int32, len(lengths)),
-            )
+            chars = array("word_chars", np.uint16, lengths.sum())
+            entries = array("word_entries", np.int32, len(lengths))
             templates, keys = tuple(file["templates"].tolist()), array("keys", np.uint64)
             if len(keys) > MAX_VALUE or alphabet.shapes.max() > UPPER or not TEMPLATES.keys() >= set(templates):
                 raise ValueError

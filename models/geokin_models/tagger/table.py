@@ -1,20 +1,23 @@
-"""Hashes of character sequences, and the cuckoo hash table that holds words, POI names and weights' rows."""
+"""Hashes of character sequences, and the hash table that holds words, POI names and weights' rows."""
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from geokin_schemas.errors import GeokinError
+from geokin_models.tagger.characters import DIGIT, Characters
+from geokin_models.tagger.vectors import LINE_SLOTS, least_difference, prefetch, zero_lines
 
 Keys = NDArray[np.uint64]
 
-# A slot is the upper 40 bits of a key above a value of 24. The value 0 means "absent".
+# A slot is the upper 40 bits of a key above a value of 24. The value 0 means "absent". A key is in the cache
+# line that its bits name or, where that was full, in the next with room.
 VALUE_MASK = np.uint64(2**24 - 1)
 CONTINUES = 2**23  # in a table of words: a longer word starts with these characters
 MAX_VALUE = CONTINUES - 1
 ROOT = np.uint64(0x243F6A8885A308D3)  # the key of the empty sequence
 
-_MAX_LOAD, _MAX_EVICTIONS, _MAX_DOUBLINGS = 0.45, 500, 8
+_MAX_LOAD = 0.45
+_KEYS_AHEAD = 32  # how far look-ups are fetched ahead, so that their cache misses overlap
 
 
 @numba.njit(cache=True, nogil=True)
@@ -26,46 +29,43 @@ def mix(key: np.uint64, value: int) -> np.uint64:
 
 
 @numba.njit(cache=True, nogil=True)
-def _slots(key: np.uint64, size: int) -> tuple[np.uint64, np.uint64]:
-    """A key is in one of two slots, so that looking for it takes no branch."""
-    upper, last = key >> np.uint64(24), np.uint64(size - 1)
-    return upper & last, upper * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(36) & last
-
-
-@numba.njit(cache=True, nogil=True)
-def _value(entry: np.uint64, key: np.uint64) -> np.int64:
-    """The entry's value if it is the key's, or 0. An `if` would be mispredicted half the time, at twice the cost."""
-    difference = entry ^ (key & ~VALUE_MASK)
-    return np.int64(difference) & (np.int64(difference >> np.uint64(24)) - 1) >> 63
+def _line(table: Keys, key: np.uint64) -> np.uint64:
+    return key >> np.uint64(24) & np.uint64(len(table) - 1)
 
 
 @numba.njit(cache=True, nogil=True)
 def find(table: Keys, key: np.uint64) -> np.int64:
-    one, other = _slots(key, len(table))
-    return _value(table[one], key) | _value(table[other], key)
+    """The key's value, or 0."""
+    upper, line = key & ~VALUE_MASK, _line(table, key)
+    least = least_difference(table, line, upper)
+    while table[line, LINE_SLOTS - 1]:
+        line = (line + np.uint64(1)) & np.uint64(len(table) - 1)
+        least = min(least, least_difference(table, line, upper))
+    # 0 unless the upper bits are equal. An `if` would be mispredicted half the time, at twice the cost.
+    return np.int64(least) & (np.int64(least >> np.uint64(24)) - 1) >> 63
 
 
 @numba.njit(cache=True, nogil=True)
-def _fill(table: Keys, keys: Keys, values: NDArray[np.int64]) -> bool:
-    """Whether every key found a slot."""
+def find_all(table: Keys, keys: Keys) -> NDArray[np.int32]:
+    values, ahead = np.empty(len(keys), np.int32), keys[_KEYS_AHEAD:]
+    for key in keys[:_KEYS_AHEAD]:
+        prefetch(table, _line(table, key))
     for i in range(len(keys)):
-        entry = (keys[i] & ~VALUE_MASK) | np.uint64(values[i])
-        slot, other = _slots(entry, len(table))
-        if table[other] ^ entry <= VALUE_MASK:
-            table[other] |= entry
-        elif table[slot] ^ entry <= VALUE_MASK:
-            table[slot] |= entry
-        else:
-            slot = slot if table[other] else other
-            for _ in range(_MAX_EVICTIONS):
-                table[slot], entry = entry, table[slot]
-                if not entry:
-                    break
-                one, other = _slots(entry, len(table))
-                slot = one ^ other ^ slot
-            if entry:
-                return False
-    return True
+        if i < len(ahead):
+            prefetch(table, _line(table, ahead[i]))
+        values[i] = find(table, keys[i])
+    return values
+
+
+@numba.njit(cache=True, nogil=True)
+def _fill(table: Keys, keys: Keys, values: NDArray[np.int64]) -> None:
+    slots = table.reshape(-1)
+    for i in range(len(keys)):
+        prefetch(table, _line(table, keys[min(i + _KEYS_AHEAD, len(keys) - 1)]))
+        entry, slot = keys[i] & ~VALUE_MASK | np.uint64(values[i]), np.int64(_line(table, keys[i])) * LINE_SLOTS
+        while slots[slot] and slots[slot] ^ entry > VALUE_MASK:
+            slot = (slot + 1) & (len(slots) - 1)
+        slots[slot] |= entry
 
 
 @numba.njit(cache=True, nogil=True)
@@ -89,11 +89,9 @@ def _prefixes(
 
 def table_of(keys: Keys, values: NDArray[np.int64]) -> Keys:
     """A table in which `find` gives each key's value. The values of a repeated key are or-ed."""
-    bits = int(len(keys) / _MAX_LOAD).bit_length()
-    for size in range(bits, bits + _MAX_DOUBLINGS):
-        if _fill(table := np.zeros(1 << size, np.uint64), keys, values):
-            return table
-    raise GeokinError("the tagger's keys do not fit a hash table; is its model damaged?")
+    table = zero_lines(1 << int(len(keys) / _MAX_LOAD / LINE_SLOTS).bit_length(), np.uint64)
+    _fill(table, keys, values)
+    return table
 
 
 def table_of_words(chars: NDArray[np.uint16], lengths: NDArray[np.int64], values: NDArray[np.int64]) -> Keys:
@@ -102,18 +100,19 @@ def table_of_words(chars: NDArray[np.uint16], lengths: NDArray[np.int64], values
 
 
 @numba.njit(cache=True, nogil=True)
-def occurrences(table: Keys, chars: NDArray[np.uint16], in_run: NDArray[np.bool_]) -> NDArray[np.int32]:
-    """Rows of (start, length, value), shortest first, for the table's words in `chars` that end no run midway.
+def occurrences(table: Keys, text: Characters) -> NDArray[np.int32]:
+    """Rows of (start, length, value), shortest first, for the table's words that do not end amid letters or digits.
 
     All starts advance a character at a time together, so that the processor overlaps their cache misses.
     """
+    chars, in_run = text.chars, text.shapes >= DIGIT
     starts, keys = np.arange(len(chars) - 1).astype(np.int32), np.full(len(chars), ROOT)
-    values, found = np.empty(len(chars), np.int32), np.empty((3 * len(chars), 3), np.int32)
+    found = np.empty((3 * len(chars), 3), np.int32)
     alive, count, length = len(starts), 0, 0
     while alive:
         for i in range(alive):
             keys[i] = mix(keys[i], chars[starts[i] + length])
-            values[i] = find(table, keys[i])
+        values = find_all(table, keys[:alive])
         if count + alive >= len(found):
             found = np.concatenate((found, found))
         walked, alive, length = alive, 0, length + 1

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from geokin_models.tagger.characters import MARGIN, Characters
 from geokin_models.tagger.confidence import confidences
 from geokin_models.tagger.context import Context
-from geokin_models.tagger.decoder import best_tags, spans_of
+from geokin_models.tagger.decoder import decode
 from geokin_models.tagger.gazetteer import UNRESOLVED, Gazetteer
 from geokin_models.tagger.model import SHIPPED, TaggerModel
 from geokin_models.tagger.settings import TaggerSettings, too_long
@@ -26,7 +26,7 @@ from geokin_schemas.outputs import Poi, Word
 if TYPE_CHECKING:
     from geokin_models.pois.index import Pois
 
-_CHUNK_CHARS = 16_000  # few enough to stay in the processor's cache, and enough for threads to seldom meet
+_CHUNK_CHARS = 8_000  # few enough to stay in the processor's cache, and enough for threads to seldom meet
 _MIN_CHUNKS_FOR_THREADS = 4
 # The kernels release the GIL, but building the words does not, so more threads gain little.
 _THREADS = min(config.NUMBA_NUM_THREADS, 4)  # type: ignore[attr-defined]
@@ -75,7 +75,12 @@ class Tagger:
         if not set(map(type, texts)) <= {str, np.str_}:
             raise GeokinError("every text must be a string; use an empty one for a post without text")
         context = Context.of(len(texts), lat, lon, time_s)
-        chunks = list(self._chunks(texts))
+        lengths = list(map(len, texts))
+        if (longest := max(lengths, default=0)) > self.settings.max_chars:
+            raise GeokinError(too_long(longest, self.settings))
+        if 0 < sum(lengths) + 2 * MARGIN * len(texts) <= _CHUNK_CHARS:
+            return self._tag(texts, context)
+        chunks = _chunks(lengths)
 
         def tag_chunk(chunk: slice) -> list[list[Word]]:
             return self._tag(texts[chunk], context.part(chunk))
@@ -86,28 +91,26 @@ class Tagger:
         with ThreadPoolExecutor(_THREADS, "tagger") as pool:
             return [*first, *chain.from_iterable(pool.map(tag_chunk, chunks[1:]))]
 
-    def _chunks(self, texts: list[str]) -> Iterator[slice]:
-        first = chars = 0
-        for end, length in enumerate(map(len, texts), 1):
-            if length > self.settings.max_chars:
-                raise GeokinError(too_long(length, self.settings))
-            chars += length + 2 * MARGIN
-            if chars >= _CHUNK_CHARS or end == len(texts):
-                yield slice(first, end)
-                first, chars = end, 0
-
     def _tag(self, texts: list[str], context: Context) -> list[list[Word]]:
         text = Characters.of(texts, self.model.lexicon.alphabet)
         scores = self.model.scores(text, context, self.gazetteer)
-        tags = best_tags(text, scores, self.model.transitions)
-        spans = spans_of(text, tags)
+        tags, spans = decode(text, scores, self.model.transitions)
         words: list[list[Word]] = [[] for _ in texts]
         if not len(spans):
             return words
         sure = confidences(text, scores, self.model.transitions, tags, spans).round(3).tolist()
-        rows = self.gazetteer.resolve(text, context, spans).tolist() if self.gazetteer else [UNRESOLVED] * len(spans)
+        pois: Iterable[Poi | None] = [None] * len(spans)
+        if self.gazetteer:
+            pois = map(self._poi, self.gazetteer.resolve(text, context, spans).tolist())
         least = self.settings.min_confidence
-        for post, start, end, confidence, poi in zip(*spans.T.tolist(), sure, map(self._poi, rows), strict=True):
+        for post, start, end, confidence, poi in zip(*spans.T.tolist(), sure, pois, strict=True):
             if confidence >= least:
                 words[post].append(Word(texts[post][start:end], start, end, confidence, poi))
         return words
+
+
+def _chunks(lengths: list[int]) -> list[slice]:
+    """Runs of texts with about `_CHUNK_CHARS` characters each."""
+    sizes = np.array(lengths, np.int64) + 2 * MARGIN
+    firsts = np.unique((sizes.cumsum() - sizes) // _CHUNK_CHARS, return_index=True)[1]
+    return [slice(first, end) for first, end in pairwise([*firsts.tolist(), len(lengths)])]

@@ -10,15 +10,16 @@ import numpy as np
 import pycrfsuite
 
 from geokin_models.tagger.characters import MARGIN, Characters
-from geokin_models.tagger.decoder import PADDED_ROW, ROW, TAGS, N, row_numbers
+from geokin_models.tagger.decoder import TAGS, N
 from geokin_models.tagger.examples import Example, context_of
 from geokin_models.tagger.features import TEMPLATES, WINDOW, cue_keys
 from geokin_models.tagger.gazetteer import Gazetteer
 from geokin_models.tagger.lexicon import Lexicon
 from geokin_models.tagger.model import TaggerModel
 from geokin_models.tagger.settings import TaggerSettings
-from geokin_models.tagger.table import Keys, table_of
+from geokin_models.tagger.table import Keys, find_all, table_of
 from geokin_models.tagger.tagger import Tagger
+from geokin_models.tagger.weights import PADDED_ROW, ROW
 from geokin_schemas.errors import GeokinError
 
 Items = list[list[str]] | list[dict[str, float]]
@@ -69,7 +70,7 @@ class Attributes:
         """For each example, the attributes of each character."""
         for chunk in _chunks(examples):
             text, keys = self._keys(chunk)
-            rows = row_numbers(keys, self._table).astype(np.int64) - 1
+            rows = find_all(self._table, keys.ravel()).reshape(keys.shape).astype(np.int64) - 1
             numbers = np.column_stack(
                 [np.roll(rows[cue], -offset) * len(WINDOW) + MARGIN - offset for cue, offset in self.features]
             )
@@ -138,14 +139,12 @@ def export(path: Path, attributes: Attributes) -> TaggerModel:
     for (before, tag), weight in learned.transitions.items():
         transitions[TAGS.index(before), TAGS.index(tag)] = weight
     for (attribute, tag), weight in learned.state_features.items():
-        row = (
-            bias
-            if attribute == _BIAS
-            else mixing[TAGS.index(attribute)]
-            if attribute in TAGS
-            else weights[int(attribute)]
-        )
-        row[TAGS.index(tag)] = weight
+        if attribute == _BIAS:
+            bias[TAGS.index(tag)] = weight
+        elif attribute in TAGS:
+            mixing[TAGS.index(attribute), TAGS.index(tag)] = weight
+        else:
+            weights[int(attribute), TAGS.index(tag)] = weight
     weights = weights.reshape(-1, ROW)
     if base := recipe.base:
         mixing = _FROM_BASE @ mixing

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from geokin_models.tagger.characters import MASKED, Characters
 from geokin_models.tagger.context import UNKNOWN, Context
 from geokin_models.tagger.examples import Example
-from geokin_models.tagger.lexicon import UNLISTED_COST, Lexicon
-from geokin_models.tagger.table import find, table_of
+from geokin_models.tagger.lexicon import UNLISTED_COST, Lexicon, segment
+from geokin_models.tagger.table import find, find_all, table_of
 from geokin_models.tagger.training import Attributes, Recipe
 
 SHANGHAI = 31.199248, 121.444993
@@ -62,10 +62,16 @@ def test_unknown_context_has_no_cell_or_slot():
 
 @given(st.dictionaries(st.integers(1, 2**40 - 1), st.integers(1, 2**24 - 1), max_size=40))
 def test_table_is_a_dictionary(values):
-    keys = np.array([key << 24 | key % 3 for key in values], np.uint64)  # crowded into three slots
+    keys = np.array([key << 24 | key % 3 for key in values], np.uint64)
     table = table_of(keys, np.array(list(values.values()), np.int64))
     assert [find(table, key) for key in keys] == list(values.values())
     assert find(table, np.uint64(1)) == 0
+
+
+def test_keys_that_overflow_the_last_line_wrap_around():
+    keys = (np.arange(1, 60, dtype=np.uint64) << np.uint64(40)) | np.uint64(0xFFFF << 24)
+    table = table_of(keys[:50], np.arange(1, 51))
+    assert find_all(table, keys).tolist() == [*range(1, 51), *[0] * 9]
 
 
 @given(st.dictionaries(st.text("甲乙丙", min_size=1, max_size=3), st.integers(1, 70)), st.text("甲乙丙", max_size=9))
@@ -77,7 +83,7 @@ def test_segments_are_the_cheapest_cutting(tagger, costs, text):
 
     lexicon = Lexicon.of(tagger.model.lexicon.alphabet, costs)
     characters = Characters.of([text], lexicon.alphabet)
-    lengths, words = lexicon.segment(characters).lengths[characters.starts[0] :], []
+    lengths, words = segment(characters, lexicon.table).lengths[characters.starts[0] :], []
     while (done := len("".join(words))) < len(text):
         words.append(text[done : done + lengths[done]])
     assert sum(costs.get(word, UNLISTED_COST) for word in words) == cheapest(text)
