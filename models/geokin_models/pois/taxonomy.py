@@ -70,21 +70,34 @@ def _osm_category(key: str, value: str) -> str:
 
 
 def _match(words: Words) -> str | None:
-    """The last and then longest known phrase, since both English and Chinese put the head noun last."""
+    """The category of the head phrase, unless a telling word stands beside it."""
     if words in _IGNORED:
         return NOT_A_PLACE
+    start, end = _head(words)
+    for word in words[:start] + words[end:]:
+        if (word,) in _TELLING:
+            return _TELLING[word,]
+    return _PHRASES.get(words[start:end], "health" if any(map(_MEDICAL.search, words)) else None)
+
+
+def _head(words: Words) -> tuple[int, int]:
+    """Where the last and then longest known phrase is, since both English and Chinese put the head noun last."""
     for end in range(len(words), 0, -1):
         for start in range(max(0, end - _MAX_PHRASE_WORDS), end):
             if words[start:end] in _PHRASES:
-                return _PHRASES[words[start:end]]
-    return "health" if any(_MEDICAL.search(word) for word in words) else None
+                return start, end
+    return 0, 0
 
 
 def _words(text: str) -> Words:
     """Lower case, without accents, plurals, "and" or "related" (相关)."""
     text = text.removesuffix("相关")
     plain = "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
-    return tuple(re.sub(r"ies$", "y", w).removesuffix("s") for w in _WORD.findall(plain) if w not in ("and", "s"))
+    return tuple(_singular(word) for word in _WORD.findall(plain) if word not in ("and", "s"))
+
+
+def _singular(word: str) -> str:
+    return re.sub(r"(?<=[cs]h)es$|s$", "", re.sub(r"ies$", "y", word))
 
 
 _PHRASES = {
@@ -93,4 +106,5 @@ _PHRASES = {
     for phrase in [category, *text.split(",")]
     if category != OTHER and (words := _words(phrase))
 }
+_TELLING = {_words(word): category for category, text in _TABLES["telling"].items() for word in text.split(",")}
 _IGNORED = {_words(phrase) for phrase in _TABLES["ignored"]["words"].split(",")}

@@ -43,6 +43,24 @@ def test_labels_of_each_source(label, category):
     assert category_of(label) == category
 
 
+SENSITIVE_LABELS = {
+    "health": "GP surgery; Dental Office; Medical Supply Store; Blood Bank; Family Planning; Klinik; 门诊部; 醫院",
+    "pharmacy": "Drug Store; Cannabis Store; Farmacia; shop=cannabis",
+    "worship": "Churches; Church Hall; Jewish Community Center; Masjid; Église; 佛寺; shop=religion",
+    "care": "Care Home; Women's Refuge; Refugee Camp; Soup Kitchen",
+    "prison": "Probation Office; Detention Center",
+    "cemetery": "Funeral Home; amenity=funeral_hall; 殡仪馆",
+    "gambling": "Bingo Hall; Casino Hotel",
+    "adult": "Sex Shop; Erotic Massage; Gentlemen's Club",
+    "lgbt": "Gay Nightclub; Queer Bar; LGBTQ+ Community Center",
+}
+
+
+@pytest.mark.parametrize(("category", "labels"), SENSITIVE_LABELS.items(), ids=SENSITIVE_LABELS)
+def test_common_spellings_of_sensitive_places(category, labels):
+    assert {label: category_of(label) for label in labels.split("; ")} == dict.fromkeys(labels.split("; "), category)
+
+
 def test_a_category_maps_to_itself():
     assert [category_of(name) for name in CATEGORIES] == list(CATEGORIES)
     assert set(CATEGORIES) >= SENSITIVE | RESIDENTIAL
@@ -53,6 +71,7 @@ def test_the_vocabulary_is_consistent():
     texts = [*tables["categories"].values(), tables["ignored"]["words"]]
     phrases = Counter(words for text in texts for words in set(map(taxonomy._words, text.split(","))))
     assert [words for words, count in phrases.items() if count > 1] == []
+    assert set(tables["telling"]) <= SENSITIVE
     for rule in tables["osm"].values():
         named = {*rule.get("only", []), *rule.get("values", {}).values(), rule.get("otherwise", "")}
         assert named <= {*CATEGORIES, NOT_A_PLACE}
