@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from geokin.kafka.publisher import Keyed
+from geokin.readers.ordering import stable_argsort
 from geokin_schemas.columns import Fixes, Points, Visits
 
 FIXES_PER_RECORD = 1000
@@ -13,7 +14,7 @@ def fix_records(fixes: Fixes) -> list[Keyed]:
     """A record for each run of one user's fixes from one device. Each user's fixes keep their order."""
     if not len(fixes):
         return []
-    order = np.argsort(fixes.user, kind="stable")
+    order = stable_argsort(fixes.user)
     user, device, rows = fixes.user[order], fixes.device[order], np.arange(len(fixes))
     new_run = np.r_[True, (user[1:] != user[:-1]) | (device[1:] != device[:-1])]
     starts_record = (rows - np.maximum.accumulate(rows * new_run)) % FIXES_PER_RECORD == 0

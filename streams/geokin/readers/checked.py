@@ -1,17 +1,16 @@
-"""Reading files to checked rows, on a thread that keeps ahead of whoever uses them."""
+"""Reading files to checked rows, and deciding what it means when one gives none."""
 
-from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import polars as pl
 
+from geokin.readers.ahead import ahead
 from geokin.readers.checks import Checker
 from geokin.readers.columns import Block, Columns
 from geokin.readers.files import CHUNK_BYTES, File, NothingToRead
+from geokin.readers.formats import read_blocks
 from geokin.readers.settings import InputSettings
-from geokin.readers.table import read_blocks
 from geokin.readers.tally import Tally
 from geokin.readers.times import check_zone
 from geokin_schemas.outputs import Rejected
@@ -78,16 +77,3 @@ def watched(label: str, files: Sequence[File], tally: Tally, items: Iterator[T])
             file.advance = advance
         yield from items
     require_rows(files, tally)
-
-
-def ahead(items: Generator[T, None, None], depth: int) -> Iterator[T]:
-    """The same items, made on another thread up to `depth` before they are asked for."""
-    pool = ThreadPoolExecutor(1, thread_name_prefix="reader")
-    try:
-        pending = deque(pool.submit(next, items, None) for _ in range(depth))
-        while (item := pending.popleft().result()) is not None:
-            pending.append(pool.submit(next, items, None))
-            yield item
-    finally:
-        pool.shutdown(cancel_futures=True)
-        items.close()

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
+import numpy as np
 import polars as pl
 
 from geokin.readers.files import File
@@ -37,6 +38,11 @@ class Block:
     rejects: list[Rejected] = field(default_factory=list)  # of lines that are not rows at all
     zone: str = ""  # the zone that the format gives to times that name none
     versioned: bool = False  # whether `v` is the version of a topic's record, and not, say, a speed
+
+
+def numbered(frame: pl.DataFrame, first: int) -> pl.DataFrame:
+    """With a `line` for each row."""
+    return frame.hstack([pl.Series("line", np.arange(first, first + len(frame)))])
 
 
 def _either(*names: str) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any
 from geokin.readers import conll
 from geokin.readers.checked import check_file
 from geokin.readers.columns import TEXTS, Block, plain
-from geokin.readers.files import JSON, PARQUET, File, Paths, find_files
+from geokin.readers.files import HEAD_BYTES, JSON, PARQUET, File, Paths, find_files
 from geokin.readers.json_text import array_pieces, decode_items, decode_lines
 from geokin.readers.records import Records
 from geokin.readers.tally import Tally
@@ -25,7 +25,6 @@ LOCATION_LABELS = ("LOC", "LOC.NAM", "GPE", "GPE.NAM", "FAC", "location", "place
 _SPAN_KEYS = ("spans", "words", "entities", "labels", "label")
 # A link's slashes, a repost's two and an escaped one are text. Any other opens or closes a word.
 _MARKUP = re.compile(r"(?P<text>(?i:https?)://[!-~]*|//(?=\s*@))|\\(?P<escaped>/)|/(?P<word>(?:\\/|[^/])+)/|/")
-_HEAD_BYTES = 1 << 16
 
 Labelled = tuple[int, int, str]
 
@@ -56,7 +55,7 @@ class Corpus:
 
     def _read(self, file: File) -> None:
         data = b"" if file.suffix in PARQUET else b"".join(file.whole_lines(file.chunks()))
-        start = data[:_HEAD_BYTES].lstrip()
+        start = data[:HEAD_BYTES].lstrip()
         if start and (file.suffix in JSON or re.match(rb'(\[\s*)?\{\s*"', start)):
             self._read_json(file, data)
         elif conll.is_conll(lines := file.text(data).split("\n")):

@@ -9,7 +9,7 @@ from itertools import chain
 
 import polars as pl
 
-from geokin.readers.columns import Block, Columns, match, missing, no_column
+from geokin.readers.columns import Block, Columns, match, missing, no_column, numbered
 from geokin.readers.files import DELIMITED, File, NothingToRead
 from geokin_schemas.errors import GeokinError
 from geokin_schemas.outputs import Reason
@@ -50,14 +50,16 @@ def read_delimited(file: File, chunks: Iterator[bytes], columns: Columns, given:
             yield _take_apart(file, piece, layout, line)
             line += piece.count(b"\n")
         else:
-            numbered = frame.with_columns(line=pl.int_range(line, line + len(frame)))
-            yield Block(without_empty_rows(numbered), layout.names)
+            yield Block(without_empty_rows(numbered(frame, line)), layout.names)
             line += len(frame)
 
 
 def without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
     """Drops the rows that spreadsheets and people leave blank."""
-    if any(cells.dtype == pl.Float64 and not cells.has_nulls() for cells in frame):
+    full = [cells for cells in frame if not cells.has_nulls()]
+    if any(cells.dtype == pl.Float64 for cells in full):
+        return frame
+    if any(cells.dtype == pl.String and cells.str.contains(r"\S").all() for cells in full):
         return frame
     filled = [pl.col(pl.String).str.contains(r"\S").fill_null(False), pl.col(pl.Float64).is_not_null()]
     return frame.filter(pl.any_horizontal(filled))
@@ -136,7 +138,7 @@ def _listed_layout(file: File, head: list[str], columns: Columns, listed: list[s
 def _parse(piece: bytes, layout: Layout, numbers: set[str]) -> pl.DataFrame | None:
     """One row for each line, or None if the piece is not as regular as that."""
     quoted = b'"' in piece
-    if not piece or layout.separator == " ":
+    if not piece or (layout.separator == " " and (piece.startswith(b" ") or b"  " in piece or b"\n " in piece)):
         return None
     if layout.padded and ("text" in layout.names or (quoted and f'{layout.separator} "'.encode() in piece)):
         return None
@@ -157,8 +159,9 @@ def _parse(piece: bytes, layout: Layout, numbers: set[str]) -> pl.DataFrame | No
             .select(*wanted.values(), "_beyond")
             .collect()
         )
-        if frame["_beyond"].null_count() == len(frame) and not (quoted and len(frame) != piece.count(b"\n")):
-            return frame.drop("_beyond")
+        beyond = frame.drop_in_place("_beyond")
+        if beyond.null_count() == len(frame) and not (quoted and len(frame) != piece.count(b"\n")):
+            return frame
     return None
 
 

@@ -23,6 +23,7 @@ Paths = Iterable[str | os.PathLike[str]] | str | os.PathLike[str]
 
 STDIN = "-"
 CHUNK_BYTES = 8 << 20
+HEAD_BYTES = 1 << 16  # enough of a file to tell its format
 MAX_LINE_BYTES = 64 << 20
 LINE_BITS = 36
 
@@ -32,6 +33,7 @@ JSON = {".json", ".geojson", *JSON_LINES}
 PARQUET = {".parquet", ".geoparquet", ".pq"}
 KNOWN = {".plt", ".gpx", ".txt", *DELIMITED, *JSON, *PARQUET}
 
+_LONE_RETURN = re.compile(rb"\r(?!\n)")
 _NOT_DATA = re.compile(r"\.|__MACOSX$|_SUCCESS$|_(common_)?metadata$|(readme|licen[cs]e|labels)(\.txt|\.md)?$", re.I)
 _PARTITION = re.compile(r"(user|uid|person|participant|subject|device)_?(id|name)?=(?P<user>.+)", re.I)
 # Names that an app gives to everybody's export.
@@ -127,7 +129,9 @@ class File:
 
 
 def _line_feeds(data: bytes) -> bytes:
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+    if b"\r" not in data:
+        return data
+    return _LONE_RETURN.sub(b"\n", data).replace(b"\r", b"")  # far quicker than replacing the pair
 
 
 def find_files(paths: Paths, user: str = "{file}") -> list[File]:

@@ -7,12 +7,12 @@ import polars as pl
 
 from geokin.readers.columns import FIXES, POSTS, TEXTS, VISITS, Block, Columns, match, with_declared
 from geokin.readers.files import File
+from geokin.readers.formats import tidy
 from geokin.readers.history import HistoryReader
 from geokin.readers.ordering import Order
 from geokin.readers.parquet import read_frame
 from geokin.readers.posts import Posts, posts_of
 from geokin.readers.settings import InputSettings
-from geokin.readers.table import tidy
 from geokin.readers.tally import Tally
 from geokin_schemas.columns import Fixes, Visits
 from geokin_schemas.errors import GeokinError

@@ -1,4 +1,4 @@
-"""GeoLife's PLT files. They are many and small, so Polars is handed several of one user's at a time."""
+"""GeoLife's PLT files. They are many and small, so Polars is handed several at a time."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -18,11 +18,11 @@ _SCHEMA = {"lat": pl.Float64, "lon": pl.Float64, "zero": pl.String, "feet": pl.S
 _MARK, _MARK_DAY = b"0,0,,,-1.25e-300\n", -1.25e-300
 
 _Part = tuple[File, int, memoryview]  # a file, the line at which the bytes start, and the bytes
-Plt = tuple[pl.DataFrame, list[Rejected]]
+Plt = tuple[pl.DataFrame, list[tuple[File, int]], list[Rejected]]
 
 
 def read_plt(files: Iterable[File]) -> Iterator[Plt]:
-    """Frames of `time`, `lat`, `lon` and `origin`, with their rejects."""
+    """Frames of `time`, `lat`, `lon` and `origin`, with how many rows in turn are each file's, and the rejects."""
     parts: list[_Part] = []
     size = 0
     for file in files:
@@ -61,14 +61,14 @@ def _parse(parts: list[_Part]) -> Plt:
             counts[part] -= 1
             if lines[row].strip():
                 detail = "not a PLT row: lat, lon, 0, feet, day number, date, time"
-                rejects.append(
-                    file.reject(line + row - marks[part] - 1, Reason.MALFORMED, detail, lines[row], file.user)
-                )
-    for (file, _, _), count in zip(parts, counts.tolist(), strict=True):
-        file.rows += count - 1
+                line += row - marks[part] - 1
+                rejects.append(file.reject(line, Reason.MALFORMED, detail, lines[row], file.user))
+    owners = [(file, count - 1) for (file, _, _), count in zip(parts, counts.tolist(), strict=True)]  # less the mark
+    for file, count in owners:
+        file.rows += count
     # The day number and the date and time beside it say the same, to the second; the number is quicker to read.
     time_s = ((pl.col("day") - DAYS_BEFORE_EPOCH) * 86_400).round()
-    return frame.filter(keep).select("lat", "lon", "origin", time=time_s), rejects
+    return frame.filter(keep).select("lat", "lon", "origin", time=time_s), owners, rejects
 
 
 def _columns(data: bytes) -> pl.DataFrame:

@@ -8,14 +8,13 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from geokin.readers.columns import Block
-from geokin.readers.files import File
+from geokin.readers.columns import Block, numbered
+from geokin.readers.files import HEAD_BYTES, File
 from geokin.readers.json_text import decode_items
 from geokin.readers.values import series_of, texts
 
 _TIMELINE = re.compile(rb'"(semanticSegments|rawSignals|timelinePath|topCandidate)"\s*:')
 _LAT_LON = r"^(?:geo:)?\s*([^,°]*)°?\s*,([^,°;]*)"
-_HEAD_BYTES = 1 << 16
 
 
 class _Location(msgspec.Struct, gc=False):
@@ -30,11 +29,11 @@ class _Location(msgspec.Struct, gc=False):
 
 
 def is_records(head: bytes) -> bool:
-    return b'"locations"' in head[:_HEAD_BYTES] and b'"latitudeE7"' in head[:_HEAD_BYTES]
+    return b'"locations"' in head[:HEAD_BYTES] and b'"latitudeE7"' in head[:HEAD_BYTES]
 
 
 def is_timeline(head: bytes) -> bool:
-    return bool(_TIMELINE.search(head, 0, _HEAD_BYTES))
+    return bool(_TIMELINE.search(head, 0, HEAD_BYTES))
 
 
 def read_records(file: File, pieces: Iterator[tuple[str, bytes]]) -> Iterator[Block]:
@@ -44,7 +43,7 @@ def read_records(file: File, pieces: Iterator[tuple[str, bytes]]) -> Iterator[Bl
         items = decode_items(file, piece, first, _Location)
         data = [series_of(name, list(map(attrgetter(key), items))) for name, key in names.items()]
         data.append(series_of("time", [item.timestamp or item.timestampMs for item in items]))
-        yield Block(pl.DataFrame(data).with_columns(line=pl.int_range(first, first + len(items))), names)
+        yield Block(numbered(pl.DataFrame(data), first), names)
         first += len(items)
 
 

@@ -9,18 +9,23 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from geokin.readers.checked import ahead, check_file, give_up, in_wgs84, watched
+from geokin.readers.ahead import ahead
+from geokin.readers.checked import check_file, give_up, in_wgs84, watched
 from geokin.readers.columns import FIXES, VISITS, Block, Columns
 from geokin.readers.files import LINE_BITS, File, NothingToRead, Paths, find_files
+from geokin.readers.formats import holds_timeline
 from geokin.readers.geolife import read_plt
+from geokin.readers.names import Names
 from geokin.readers.ordering import Order, Rows, in_order
 from geokin.readers.settings import InputSettings
-from geokin.readers.table import holds_timeline
 from geokin.readers.tally import Tally
 from geokin_schemas.columns import Fixes, Visits
 from geokin_schemas.outputs import Rejected
 
-READ_AHEAD = 6  # blocks
+READ_AHEAD = 4  # blocks
+GROUP_BYTES = 8 << 20  # users whose files are smaller than this are read and sorted together
+
+_Part = tuple[Rows | None, list[Rejected]]
 
 
 def read_fixes(paths: Paths, settings: InputSettings, tally: Tally, order: Order = "user") -> Iterator[Fixes]:
@@ -52,7 +57,7 @@ class HistoryReader:
         blocks: Iterable[Block] | None = None,
     ) -> None:
         self._files, self._columns, self._settings, self._tally, self._blocks = files, columns, settings, tally, blocks
-        self._users, self._devices = _Names(), _Names()
+        self._users, self._devices = Names(), Names()
         for number, file in enumerate(files):
             file.number = number
 
@@ -76,44 +81,46 @@ class HistoryReader:
         return source
 
     def _in_order(self, order: Order) -> Iterator[Rows]:
-        # Where the path tells whose each file is, every user is sorted alone, and nothing needs to go to disk.
-        files = list(self._files)
-        apart = order == "user" and all(file.suffix in (".plt", ".gpx") or file.is_foreign for file in files)
-        if apart:
-            files.sort(key=attrgetter("user"))
+        # Where the path tells whose each file is, a few users are sorted at a time, and nothing needs to go to disk.
+        named = all(file.suffix in (".plt", ".gpx") or file.is_foreign for file in self._files)
+        groups = _whole_users(self._files) if named and order == "user" else [self._files]
+        parts = ((number, part) for number, files in enumerate(groups) for part in self._parts(files))
         label = "Reading fixes" if self._columns is FIXES else "Reading visits"
-        parts = ahead(watched(label, files, self._tally, self._parts(files)), READ_AHEAD)
-        for _, group in groupby(parts, itemgetter(0) if apart else lambda part: None):
-            for rows in in_order(self._counted(group), order, self._tally):
-                # Read-only arrays would make numba compile each kernel a second time.
-                yield {name: np.require(column, requirements=["C", "W"]) for name, column in rows.items()}
+        for _, group in groupby(ahead(watched(label, self._files, self._tally, parts), READ_AHEAD), itemgetter(0)):
+            yield from in_order(self._counted(part for _, part in group), order, self._tally)
 
-    def _counted(self, parts: Iterable[tuple[str, Rows | None, list[Rejected]]]) -> Iterator[Rows]:
-        for _, rows, rejects in parts:
+    def _counted(self, parts: Iterable[_Part]) -> Iterator[Rows]:
+        for rows, rejects in parts:
             self._tally.count(len(rows["time"]) if rows else 0, rejects)
             if rows:
                 yield rows
 
-    def _parts(self, files: Sequence[File]) -> Iterator[tuple[str, Rows | None, list[Rejected]]]:
-        for (user, is_plt), group in groupby(files, lambda file: (file.user, file.suffix == ".plt")):
+    def _parts(self, files: Sequence[File]) -> Iterator[_Part]:
+        for is_plt, alike in groupby(files, lambda file: file.suffix == ".plt"):
             read = self._read_plt if is_plt and self._columns is FIXES else self._read
-            for frame, rejects in read(list(group)):
-                yield user, self._rows(frame, user) if len(frame) else None, rejects
+            yield from read(list(alike))
 
-    def _read(self, files: Sequence[File]) -> Iterator[tuple[pl.DataFrame, list[Rejected]]]:
+    def _read(self, files: Sequence[File]) -> Iterator[_Part]:
         for file in files:
             for frame, rejects in check_file(file, self._columns, self._settings, self._tally, self._blocks):
-                yield frame.hstack([(frame["line"] + file.origin(0)).alias("origin")]), rejects
+                if frame.is_empty():
+                    yield None, rejects
+                else:
+                    users = self._users.numbers(frame, "user", file.user)
+                    yield self._rows(frame, users, frame["line"].to_numpy() + file.origin(0)), rejects
 
-    def _read_plt(self, files: Sequence[File]) -> Iterator[tuple[pl.DataFrame, list[Rejected]]]:
-        for frame, rejects in read_plt(files):
-            yield in_wgs84(frame, self._settings.datum), rejects
+    def _read_plt(self, files: Sequence[File]) -> Iterator[_Part]:
+        for frame, counts, rejects in read_plt(files):
+            users = np.array([self._users.number(file.user) for file, _ in counts], np.int32)
+            users = users.repeat([count for _, count in counts])
+            rows = self._rows(in_wgs84(frame, self._settings.datum), users, frame["origin"].to_numpy())
+            yield rows if len(frame) else None, rejects
         for file in (file for file in files if not file.rows):
             give_up(file, NothingToRead(f"{file.path} has no PLT rows below its header"), self._tally)
 
-    def _rows(self, frame: pl.DataFrame, user: str) -> Rows:
-        rows = {name: frame[name].to_numpy() for name in ("time", "lat", "lon", "origin")}
-        rows["user"] = self._users.numbers(frame, "user", user)
+    def _rows(self, frame: pl.DataFrame, users: NDArray[np.int32], origins: NDArray[np.int64]) -> Rows:
+        rows: Rows = {name: frame[name].to_numpy() for name in ("time", "lat", "lon")}
+        rows["user"], rows["origin"] = users, origins
         if self._columns is VISITS:
             rows["left_at"] = frame.get_column("left_at", default=frame["time"]).fill_null(frame["time"]).to_numpy()
         else:
@@ -123,46 +130,15 @@ class HistoryReader:
         return rows
 
 
-class _Names:
-    """Numbers names in the order in which they first appear."""
-
-    def __init__(self) -> None:
-        self._names: list[str] = []
-        self._numbers: dict[str, int] = {}
-        # Polars hashes the cells to codes, which last as long as a series of this type does, but come in no set order.
-        self._coded = pl.Series([""], dtype=pl.Categorical)
-        self._of_code = np.empty(0, np.int32)
-
-    def _number(self, name: str) -> int:
-        if name not in self._numbers:
-            self._numbers[name] = len(self._names)
-            self._names.append(name)
-        return self._numbers[name]
-
-    def numbers(self, frame: pl.DataFrame, column: str, default: str) -> NDArray[np.int32]:
-        if column not in frame:
-            return np.broadcast_to(np.int32(self._number(default)), len(frame))
-        names = frame[column].cast(pl.Categorical)
-        names = names.fill_null(default) if names.has_nulls() else names
-        codes = names.to_physical().to_numpy()
-        if (lacking := int(codes.max()) + 1 - len(self._of_code)) > 0:
-            self._of_code = np.append(self._of_code, np.full(lacking, -1, np.int32))
-        numbers = self._of_code.take(codes)
-        if numbers.min() >= 0:
-            return numbers
-        firsts = np.full(len(self._of_code), len(codes))
-        new = np.flatnonzero(numbers < 0)
-        np.minimum.at(firsts, codes[new], new)
-        firsts = np.sort(firsts[firsts < len(codes)])
-        self._of_code[codes[firsts]] = [self._number(name) for name in names[firsts].to_list()]
-        return self._of_code.take(codes)
-
-    def used(self, numbers: NDArray[np.int32]) -> tuple[list[str], NDArray[np.int32]]:
-        """The names that `numbers` stand for, and each row's place among them."""
-        low, high = int(numbers.min()), int(numbers.max())
-        if low == high:
-            return [self._names[low]], np.zeros(len(numbers), np.int32)
-        present = np.zeros(high - low + 1, bool)
-        present[numbers := numbers - low] = True
-        places = present.cumsum(dtype=np.int32) - 1
-        return [self._names[number] for number in (np.flatnonzero(present) + low).tolist()], places[numbers]
+def _whole_users(files: Sequence[File]) -> list[Sequence[File]]:
+    """The files in groups, with all of a user's in one."""
+    groups: list[Sequence[File]] = []
+    group, size = [], 0
+    for _, own in groupby(sorted(files, key=attrgetter("user")), attrgetter("user")):
+        for file in own:
+            group.append(file)
+            size += file.size
+        if size >= GROUP_BYTES:
+            groups.append(group)
+            group, size = [], 0
+    return [*groups, group]

@@ -2,21 +2,21 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from itertools import accumulate
 from typing import IO, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from geokin.readers.ahead import ahead
 from geokin.readers.tally import Tally
 
 Order = Literal["user", "time"]
 Rows = dict[str, NDArray[Any]]  # columns of one length, among them `user` (a number) and `time`
 
-RUN_ROWS = 4_000_000  # sorted in memory; they take 48 bytes each, and twice that while they are sorted
+RUN_ROWS = 4_000_000  # sorted in memory; they take 48 bytes each, and half as much again while they are sorted
 BATCH_ROWS = 500_000
 
 
@@ -24,25 +24,20 @@ def in_order(parts: Iterable[Rows], order: Order, tally: Tally) -> Iterator[Rows
     """Batches sorted by user and then time, or by time alone. Rows that tie keep their order."""
     held: list[Rows] = []
     runs: list[_Run] = []
-    count = 0
+    count, spill = 0, None
     with ExitStack() as stack:
         for part in parts:
-            if count + len(part["time"]) > RUN_ROWS and count:
+            if count and count + len(part["time"]) > RUN_ROWS:
                 # The file is unlinked from the start and only its owner can open it, so no location outlives a crash.
-                spill = runs[0].file if runs else stack.enter_context(tempfile.TemporaryFile(prefix="geokin-"))
-                runs.append(_Run(spill, _sorted(held, order)))
-                count = 0
+                spill = spill or stack.enter_context(tempfile.TemporaryFile(prefix="geokin-"))
+                runs.append(_Run(_sorted(held, order), spill))
+                held, count = [], 0
             held.append(part)
             count += len(part["time"])
-        if not runs:
-            yield from _batches(_sorted(held, order)) if count else ()
-            return
-        runs.append(_Run(runs[0].file, _sorted(held, order)))
-        advance = stack.enter_context(tally.bar("Sorting", sum(run.count for run in runs)))
-        while runs := [run for run in runs if run.taken < run.count]:
-            for batch in _batches(_sorted(_next_rows(runs, order), order)):
-                yield batch
-                advance(len(batch["time"]))
+        if runs:
+            yield from ahead(_merged([*runs, _Run(_sorted(held, order))], order, tally), 2)
+        elif held:
+            yield from _batches(_sorted(held, order))
 
 
 def _batches(rows: Rows) -> Iterator[Rows]:
@@ -51,76 +46,42 @@ def _batches(rows: Rows) -> Iterator[Rows]:
 
 
 def _sorted(parts: list[Rows], order: Order) -> Rows:
-    """It empties `parts` a column at a time, so that the rows are never in memory twice."""
+    """It empties the parts a column at a time, so that the rows are never in memory twice."""
+    rows = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+    if (places := _argsort(rows["user"] if order == "user" else None, rows["time"])) is None:
+        return rows
+    # The cache copes with a stream for each user. Mixing users reads such streams, and parting them writes them.
+    ranks = _placed(np.arange(len(places)), places) if order == "user" else None
 
-    parts[:] = [part for part in parts if len(part["time"])]
+    def arrange(name: str) -> None:
+        rows[name] = rows[name].take(places) if ranks is None else _placed(rows[name], ranks)
 
-    def joined(name: str) -> NDArray[Any]:
-        columns = [part.pop(name) for part in parts]
-        if all(column.strides == (0,) and column[:1].tobytes() == columns[0][:1].tobytes() for column in columns):
-            return np.broadcast_to(columns[0][:1], sum(map(len, columns)))  # one value, which takes no memory
-        return np.concatenate(columns) if len(columns) > 1 else columns[0]
-
-    rows = {name: joined(name) for name in list(parts[0])}
-    parts.clear()
-    if (places := _argsort(rows["user"] if order == "user" else None, rows["time"])) is not None:
-
-        def arrange(name: str) -> None:
-            rows[name] = rows[name].take(places)
-
-        with ThreadPoolExecutor(2) as pool:
-            list(pool.map(arrange, [name for name in rows if rows[name].strides != (0,)]))
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(arrange, rows))
     return rows
 
 
-def _argsort(user: NDArray[np.int32] | None, time_s: NDArray[np.float64]) -> NDArray[np.intp] | None:
-    """None if the rows are in order already."""
-    if user is None or not len(user) or user.min() == user.max():
-        return None if (time_s[1:] >= time_s[:-1]).all() else _stable_argsort(time_s)
-    places = None if (user[1:] >= user[:-1]).all() else _stable_argsort(user)
-    users, times_s = (user, time_s) if places is None else (user.take(places), time_s.take(places))
-    if ((times_s[1:] >= times_s[:-1]) | (users[1:] != users[:-1])).all():
-        return places
-    places = _stable_argsort(time_s)
-    return places.take(_stable_argsort(user.take(places)))
-
-
-def _stable_argsort(keys: NDArray[Any]) -> NDArray[np.intp]:
-    """NumPy's quickest sort takes no payload and is not stable. A key with its row number in its low bits is both."""
-    row_bits, low = len(keys).bit_length(), keys.min()
-    for scale in (1, 1000):  # times are nearly always whole seconds or milliseconds
-        if (float(keys.max()) - float(low)) * scale < 2 ** (62 - row_bits):
-            whole = keys.astype(np.int64) if scale == 1 else np.rint(keys * scale).astype(np.int64)
-            if abs(low) < 2**50 and np.array_equal(whole if scale == 1 else whole / scale, keys):
-                whole -= whole.min()
-                whole <<= row_bits
-                whole |= np.arange(len(keys))
-                whole.sort()
-                whole &= (1 << row_bits) - 1
-                return whole
-    return keys.argsort(kind="stable")
+def _placed(values: NDArray[Any], places: NDArray[np.intp]) -> NDArray[Any]:
+    placed = np.empty_like(values)
+    placed[places] = values
+    return placed
 
 
 class _Run:
-    """Sorted rows in the spill file, one column after another."""
+    """Sorted rows, in memory or else appended to a file, one column after another."""
 
-    def __init__(self, file: IO[bytes], rows: Rows) -> None:
-        self.file, self.count, self.taken = file, len(rows["time"]), 0
-        starts = accumulate((column.nbytes for column in rows.values()), initial=file.seek(0, os.SEEK_END))
-        self._columns = {
-            name: (column.dtype, start) for (name, column), start in zip(rows.items(), starts, strict=False)
-        }
-        try:
-            for column in rows.values():
-                file.write(np.ascontiguousarray(column).data)
-            file.flush()
-        except OSError as error:
-            raise OSError(f"cannot sort in {tempfile.gettempdir()}: {error}; set TMPDIR to a larger disk") from None
+    def __init__(self, rows: Rows, file: IO[bytes] | None = None) -> None:
+        self.count, self.taken = len(rows["time"]), 0
+        self._file, self._rows = file, {} if file else rows
+        self._types = {name: column.dtype for name, column in rows.items()}
+        self._offsets = {name: _append(file, column) for name, column in rows.items()} if file else {}
 
     def _read(self, name: str, count: int) -> NDArray[Any]:
-        dtype, start = self._columns[name]
-        self.file.seek(start + self.taken * dtype.itemsize)
-        return np.frombuffer(self.file.read(min(count, self.count - self.taken) * dtype.itemsize), dtype)
+        if not self._file:
+            return self._rows[name][self.taken : self.taken + count]
+        dtype = self._types[name]
+        self._file.seek(self._offsets[name] + self.taken * dtype.itemsize)
+        return np.frombuffer(self._file.read(min(count, self.count - self.taken) * dtype.itemsize), dtype)
 
     def keys(self, count: int, order: Order) -> NDArray[Any]:
         """Those of the next rows. Complex numbers compare as (user, time) does."""
@@ -128,9 +89,28 @@ class _Run:
         return time_s if order == "time" else self._read("user", count) + 1j * time_s
 
     def take(self, count: int) -> Rows:
-        rows = {name: self._read(name, count) for name in self._columns}
+        rows = {name: self._read(name, count) for name in self._types}
         self.taken += count
         return rows
+
+
+def _append(file: IO[bytes], column: NDArray[Any]) -> int:
+    """Returns where the column starts."""
+    try:
+        offset = file.seek(0, os.SEEK_END)
+        file.write(column.data)
+        file.flush()
+    except OSError as error:
+        raise OSError(f"cannot sort in {tempfile.gettempdir()}: {error}; set TMPDIR to a larger disk") from None
+    return offset
+
+
+def _merged(runs: list[_Run], order: Order, tally: Tally) -> Generator[Rows, None, None]:
+    with tally.bar("Sorting", sum(run.count for run in runs)) as advance:
+        while runs := [run for run in runs if run.taken < run.count]:
+            for batch in _batches(_sorted(_next_rows(runs, order), order)):
+                yield batch
+                advance(len(batch["time"]))
 
 
 def _next_rows(runs: list[_Run], order: Order) -> list[Rows]:
@@ -141,3 +121,42 @@ def _next_rows(runs: list[_Run], order: Order) -> list[Rows]:
     # Later runs keep their rows that tie with the end, since the lowest run may have more such.
     counts = [keys.searchsorted(ends[lowest], "right" if at <= lowest else "left") for at, keys in enumerate(windows)]
     return [run.take(int(count)) for run, count in zip(runs, counts, strict=True)]
+
+
+def _argsort(user: NDArray[np.int32] | None, time_s: NDArray[np.float64]) -> NDArray[np.intp] | None:
+    """None if the rows are in order already."""
+    if user is None or user.min() == user.max():
+        return None if _rises(time_s).all() else stable_argsort(time_s)
+    places = None if _rises(user).all() else stable_argsort(user)
+    if _rises(time_s).all():  # as in a server's log
+        return places
+    users, times_s = (user, time_s) if places is None else (user.take(places), time_s.take(places))
+    if (_rises(times_s) | (users[1:] != users[:-1])).all():
+        return places
+    places = stable_argsort(time_s)
+    return places.take(stable_argsort(user.take(places)))
+
+
+def _rises(values: NDArray[Any]) -> NDArray[np.bool_]:
+    return values[1:] >= values[:-1]
+
+
+def stable_argsort(keys: NDArray[Any]) -> NDArray[np.intp]:
+    """NumPy's stable sort is quick only for keys of 16 bits, and its quickest sort takes no payload.
+
+    So a longer key gets its row number in its low bits, if it is a whole number and there is room.
+    """
+    row_bits, low, high = len(keys).bit_length(), float(keys.min()), float(keys.max())
+    if keys.dtype.kind == "i" and low >= 0 and high < 2**16:
+        return keys.astype(np.uint16).argsort(kind="stable")
+    for scale in (1, 1000):  # times are nearly always whole seconds or milliseconds
+        if abs(low) < 2**50 and (high - low) * scale < 2 ** (62 - row_bits):
+            whole = keys.astype(np.int64) if scale == 1 else np.rint(keys * scale).astype(np.int64)
+            if np.array_equal(whole if scale == 1 else whole / scale, keys):
+                whole -= whole.min()
+                whole <<= row_bits
+                whole |= np.arange(len(keys), dtype=np.uint32)
+                whole.sort()
+                whole &= (1 << row_bits) - 1
+                return whole
+    return keys.argsort(kind="stable")

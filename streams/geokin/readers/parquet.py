@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import polars as pl
+import polars.selectors as cs
 
-from geokin.readers.columns import Block, Columns, require
+from geokin.readers.columns import Block, Columns, numbered, require
 from geokin.readers.files import File
 from geokin_schemas.errors import GeokinError
 
-BLOCK_ROWS = 1 << 18
+BLOCK_ROWS = 1 << 19
 
 
 def read_parquet(file: File, source: str | bytes, columns: Columns, given: Sequence[str]) -> Iterator[Block]:
@@ -26,9 +26,10 @@ def read_frame(file: File, table: pl.LazyFrame, columns: Columns, given: Sequenc
     names = require(file, list(available), columns, given)
     rows = table.select(pl.len()).collect().item()
     table = table.select(**{name: available[key] for name, key in names.items()})
+    # Names are wanted as codes, which Parquet's own dictionaries give for nothing.
+    table = table.with_columns((cs.by_name("user", "device", require_all=False) & cs.string()).cast(pl.Categorical))
     for start in range(0, rows, BLOCK_ROWS):
-        frame = table.slice(start, BLOCK_ROWS).collect().rechunk()
-        frame = frame.hstack([pl.Series("line", np.arange(len(frame)) + (start + 1))])
+        frame = numbered(table.slice(start, BLOCK_ROWS).collect(), start + 1)
         file.advance(file.size * len(frame) // rows)
         yield Block(frame, names)
 

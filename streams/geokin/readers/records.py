@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from geokin.readers.columns import Block, Columns, match, missing, no_column, plain
+from geokin.readers.columns import Block, Columns, match, missing, no_column, numbered, plain
 from geokin.readers.files import JSON_LINES, File, NothingToRead
 from geokin.readers.json_text import UNDECODABLE, decode_items, decode_lines
 from geokin.readers.uniform import TOPIC_FIELDS, Uniform, decode_topic_lines
@@ -74,8 +74,7 @@ class Records:
     def _uniform_block(self, piece: bytes, first: int, lines: bool) -> Block | None:
         if not self._uniform or (frame := self._uniform.decode(piece, lines)) is None:
             return None
-        numbered = frame.with_columns(line=pl.int_range(first, first + len(frame)))
-        return Block(numbered, self._uniform.names, versioned=True)
+        return Block(numbered(frame, first), self._uniform.names, versioned=True)
 
     def _learn(self, sample: list[Record], names: dict[str, str], frame: pl.DataFrame) -> None:
         """Prepares the quick ways for records like these."""

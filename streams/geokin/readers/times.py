@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -13,7 +14,12 @@ from geokin.readers.values import numbers, texts
 from geokin_schemas.errors import GeokinError
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d(?::?\d\d)?)?", re.ASCII)
+_NUMERIC = re.compile(
+    r"(?:(?P<year>\d{4})|\d\d?)(?P<by>[-/.])\d\d?(?P=by)(?(year)\d\d?|\d{4})(?P<between>[T ])\d\d?:\d\d"
+    r"(?P<seconds>:\d\d(?P<fraction>\.\d+)?)?(?P<half> [AP]M)?(?P<zone>Z|[+-]\d\d(?::?\d\d)?)?",
+    re.ASCII,
+)
+_DATE_FORMATS = {"ymd": ("%Y", "%m", "%d"), "dmy": ("%d", "%m", "%Y"), "mdy": ("%m", "%d", "%Y")}
 _OFFSET = re.compile(r"(?:UTC|GMT)?([+-])([01]?\d):?([0-5]\d)?")
 _SPELT = (
     r"^(?<a>[0-9]{1,4}|[a-z]{3,9})(?<by>[-/. 年]) ?(?<b>[0-9]{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., 月]+"
@@ -58,7 +64,8 @@ class Clock:
     def read(self, cells: pl.Series, frame: pl.DataFrame, zone: str) -> tuple[pl.Series, pl.Series | None]:
         """Epoch seconds, and if any local time is null, why. `frame` has each row's `line`, and perhaps `user`."""
         parsed = self._parse(cells, frame["line"])
-        time_s, local = parsed["time_s"], parsed["local"] & parsed["time_s"].is_not_null()
+        time_s, local = parsed["time_s"], parsed["local"]
+        local = local & time_s.is_not_null() if time_s.has_nulls() else local
         local_count = int(local.sum())
         self._has_zones = self._has_zones or local_count < time_s.count()
         self._readable = self._readable or time_s.count() > 0
@@ -81,7 +88,7 @@ class Clock:
         """`time_s`, and whether it is `local`: what a wall clock showed, counted as if that were UTC."""
         if isinstance(cells.dtype, pl.Datetime):
             return _parsed(_seconds(cells), local=cells.dtype.time_zone is None)
-        if cells.dtype.is_numeric() and not texts(cells.drop_nulls().head(1)).str.contains(_COMPACT).any():
+        if cells.dtype.is_numeric() and not re.match(_COMPACT, str(_first(cells)).removesuffix(".0")):
             return _parsed(self._epoch(cells, lines), local=False)
         cells = texts(cells)
         parsed = self._parse_like_first(cells, lines)
@@ -97,13 +104,10 @@ class Clock:
         return parsed
 
     def _parse_like_first(self, cells: pl.Series, lines: pl.Series) -> pl.DataFrame:
-        first = next(iter(cells.drop_nulls().head(1)), "")
-        if iso := _ISO.fullmatch(first):
-            between, fraction, zone = iso.groups("")
-            digits = f"%.{len(fraction) - 1}f" if len(fraction) in (4, 7, 10) else "%.f" if fraction else ""
-            times = cells.str.to_datetime(
-                f"%Y-%m-%d{between}%H:%M:%S{digits}{zone}", time_unit="us", strict=False, cache=False
-            )
+        first = _first(cells) or ""
+        if (spelling := _NUMERIC.fullmatch(first)) and (spelling["year"] or self._order in ("dmy", "mdy")):
+            form, zone = _format_of(spelling, self._order), spelling["zone"] or ""
+            times = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
             if times.to_physical().lt(_YEAR_1000_US).any():  # Polars takes the year of 24-01-02 at its word
                 times = times.set(times.dt.year() < 1000, None)
             return _parsed(_seconds(times, _offset_s(zone)), local=not zone)
@@ -135,7 +139,7 @@ class Clock:
             values = values / np.select([values >= 1e17, values >= 1e14, values >= 1e11], [1e9, 1e6, 1e3], 1.0)
         if np.isinf([low, high]).any():
             values = np.where(np.isinf(values), np.nan, values)
-        return pl.Series(values, nan_to_null=True)
+        return pl.Series(values, nan_to_null=bool(np.isnan(values).any()))
 
     def _spelt(self, cells: pl.Series, lines: pl.Series) -> pl.DataFrame:
         text = cells.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
@@ -184,6 +188,22 @@ class Clock:
         )
 
 
+def _format_of(spelling: re.Match[str], order: str) -> str:
+    """The `strptime` format of a match of `_NUMERIC`. Its zone is literal text."""
+    part = spelling.groupdict("")
+    date = part["by"].join(_DATE_FORMATS["ymd" if part["year"] else order])
+    digits = len(part["fraction"][1:])
+    fraction = f"%.{digits}f" if digits in (3, 6, 9) else "%.f" if digits else ""
+    clock = f"%M:%S{fraction}" if part["seconds"] else "%M"
+    return date + part["between"] + (f"%I:{clock} %p" if part["half"] else f"%H:{clock}") + part["zone"]
+
+
+def _first(cells: pl.Series) -> Any:
+    """The first that is not null, if any."""
+    cells = cells.drop_nulls() if cells.has_nulls() else cells
+    return cells[0] if len(cells) else None
+
+
 def _integer(name: str) -> pl.Expr:
     return pl.col(name).cast(pl.Int64, strict=False)
 
@@ -202,7 +222,8 @@ def _parsed(time_s: pl.Series, local: bool) -> pl.DataFrame:
 
 def _seconds(times: pl.Series, offset_s: int = 0) -> pl.Series:
     # NumPy divides exactly, where Polars multiplies by the reciprocal.
-    micros = times.dt.epoch("us") - offset_s * 1_000_000 if offset_s else times.dt.epoch("us")
+    micros = times.to_physical() if times.dtype == pl.Datetime("us") else times.dt.epoch("us")
+    micros = micros - offset_s * 1_000_000 if offset_s else micros
     return pl.Series(micros.to_numpy() / 1e6, nan_to_null=micros.has_nulls())
 
 

@@ -1,14 +1,17 @@
 """The quick ways through JSON records that are all alike. Whatever they refuse is left to the general way."""
 
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from operator import attrgetter
 from typing import Any
 
 import msgspec
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from geokin.readers.json_text import UNDECODABLE
+from geokin_schemas.columns import Fixes
 
 TOPIC_FIELDS = {"v", "user", "time", "lat", "lon", "accuracy", "device"}
 
@@ -70,14 +73,18 @@ def decode_topic_lines(piece: bytes, first_line: int) -> tuple[pl.DataFrame, int
     from geokin.stages.decode import Spans, decode_fixes
 
     ends = np.flatnonzero(np.frombuffer(piece, np.uint8) == ord("\n"))
-    decoded = decode_fixes(Spans(piece, np.append(0, ends[:-1] + 1), ends))
-    if decoded.faults or decoded.controls:
+    lines, half = Spans(piece, np.append(0, ends[:-1] + 1), ends), len(ends) // 2
+    with ThreadPoolExecutor(2) as pool:
+        halves = list(pool.map(decode_fixes, [lines[:half], lines[half:]]))
+    if any(decoded.faults or decoded.controls for decoded in halves):
         return None
-    fixes = decoded.fixes
-    columns = {"time": fixes.time_s, "lat": fixes.lat, "lon": fixes.lon, "accuracy": fixes.accuracy_m}
-    frame = pl.DataFrame({**columns, "line": decoded.record + first_line})
-    user = pl.Series(fixes.users, dtype=pl.Categorical).gather(fixes.user)
-    named = (
-        {"device": pl.Series(fixes.devices, dtype=pl.Categorical).gather(fixes.device)} if any(fixes.devices) else {}
-    )
-    return frame.with_columns(user=user, **named), len(ends)
+    frames = [_frame(each.fixes, each.record + first_line + at) for each, at in zip(halves, (0, half), strict=True)]
+    return pl.concat(frames, how="diagonal"), len(ends)
+
+
+def _frame(fixes: Fixes, lines: NDArray[np.int64]) -> pl.DataFrame:
+    columns: dict[str, Any] = {"time": fixes.time_s, "lat": fixes.lat, "lon": fixes.lon, "accuracy": fixes.accuracy_m}
+    columns["user"] = pl.Series(fixes.users, dtype=pl.Categorical).gather(fixes.user)
+    if any(fixes.devices):
+        columns["device"] = pl.Series(fixes.devices, dtype=pl.Categorical).gather(fixes.device)
+    return pl.DataFrame(columns | {"line": lines})

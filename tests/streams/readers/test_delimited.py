@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from geokin.readers import files
+from geokin.readers.columns import Column
 from geokin.readers.history import read_fixes
 from geokin.readers.posts import read_posts
 from geokin.readers.settings import InputSettings
-from geokin.readers.table import Column, read_table
+from geokin.readers.table import read_table
 from geokin.readers.tally import Tally
 from geokin_schemas.errors import GeokinError
 from tests.streams.readers.reading import T0, faults, read, write
@@ -26,6 +27,9 @@ SPELLINGS = {
     "no last line end": CLEAN.strip(),
     "tabs": CLEAN.replace(",", "\t"),
     "spaces": CLEAN.replace(",", "  "),
+    "single spaces": CLEAN.replace(",", " "),
+    "indented": CLEAN.replace(",", " ").replace("\n", " \n "),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 1).replace("4\n", "4\r"),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "quoted and padded": "\n".join(", ".join(f'"{cell}"' for cell in row.split(",")) for row in CLEAN.split()),
     "title": "sep=,\nExport of time, place\n\n" + CLEAN,

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geokin.readers import files, ordering, progress
+from geokin.readers import files, geolife, history, ordering, progress
 from geokin.readers.frames import fixes_from_frame, visits_from_frame
 from geokin.readers.history import read_fixes
 from geokin.readers.settings import InputSettings
@@ -36,6 +36,8 @@ def plt(*rows):
 @pytest.mark.parametrize("chunk_bytes", [110, 1 << 20])
 def test_geolife_is_sorted_stably_in_file_order_and_never_spills(tmp_path, monkeypatch, chunk_bytes):
     monkeypatch.setattr(files, "CHUNK_BYTES", chunk_bytes)
+    monkeypatch.setattr(geolife, "CHUNK_BYTES", chunk_bytes)
+    monkeypatch.setattr(history, "GROUP_BYTES", chunk_bytes)
     monkeypatch.setattr(ordering, "RUN_ROWS", 4)
     monkeypatch.setattr(tempfile, "TemporaryFile", None)
     write(tmp_path / "007/Trajectory/b.plt", plt((1, 3), "", "39.9,116.4", (0, 4)))
@@ -52,10 +54,11 @@ def test_geolife_is_sorted_stably_in_file_order_and_never_spills(tmp_path, monke
     assert len(tally.skipped) == 1 and "c.plt" in tally.skipped[0]
 
 
+USERS = st.sampled_from([0, 1, 2, 2**16 + 1])
 TIMES = st.sampled_from([0.0, 1.0, 2.0, -5.0, 0.001, 1e-7, T0 + 0.25, 1e300])
 
 
-@given(st.lists(st.lists(st.tuples(st.integers(0, 3), TIMES), min_size=1)), st.integers(1, 30), st.booleans())
+@given(st.lists(st.lists(st.tuples(USERS, TIMES), min_size=1)), st.integers(1, 30), st.booleans())
 def test_the_sort_is_pythons_however_much_spills(parts, run_rows, by_user):
     numbers = iter(range(10**6))
     parts = [[(*row, next(numbers)) for row in part] for part in parts]

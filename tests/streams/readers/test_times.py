@@ -52,6 +52,21 @@ def test_iso_times_agree_with_python(instants):
     assert seconds([time.isoformat() for time in times]) == pytest.approx([ms / 1000 for ms, _ in instants], abs=1e-6)
 
 
+DATES = ["%Y-%m-%d", "%Y/%-m/%-d", "%d.%m.%Y", "%-d/%-m/%Y", "%d/%m/%y"]
+CLOCKS = [" %H:%M", "T%H:%M:%S", " %-H:%M:%S.%f", " %-I:%M %p", " %I:%M:%S %p"]
+TIMES = st.datetimes(datetime(1971, 1, 1), datetime(2068, 1, 1))
+FORMATS = st.tuples(*map(st.sampled_from, [DATES, CLOCKS, ["", "Z", "+08:00"]])).map("".join)
+
+
+@given(FORMATS, st.lists(st.tuples(TIMES, st.none() | FORMATS), min_size=1))
+def test_a_spelling_learned_from_the_first_row_misreads_no_other(usual, rows):
+    texts = [time.strftime(form or usual) for time, form in rows]
+    general = Clock(File("a", "a"), InputSettings.of(date_order="dmy"))._spelt(
+        pl.Series(texts, dtype=pl.String), pl.Series(range(len(texts)))
+    )
+    assert seconds(texts, "UTC", date_order="dmy") == pytest.approx(general["time_s"].to_list(), abs=1e-6)
+
+
 def test_what_is_no_instant_is_not_guessed_at():
     odd = ["2024-03-14", "2024-02-30T00:00:00Z", "24-03-14T08:30:00Z", "2024-03-14 25:00Z", "01/02/2024 08:30Z", "inf"]
     odd += ["2024-03-14 08:30 CST", "2024-03-14T08:30:00", "08:30", "NaN", None]
