@@ -28,7 +28,7 @@ CANDIDATE = np.dtype(
 )
 VISITS = 0
 
-_HEADER = struct.Struct("<B?6xQQd")
+HEADER = struct.Struct("<B?6xQQd")
 
 
 @dataclass(slots=True)
@@ -50,17 +50,17 @@ class Ledger:
     candidates: bytes = b""
 
     def encode(self) -> bytes:
-        header = _HEADER.pack(VERSION, self.hidden, self.stay_revision, self.post_revision, self.forgotten_s)
+        header = HEADER.pack(VERSION, self.hidden, self.stay_revision, self.post_revision, self.forgotten_s)
         return header + self.candidates
 
     @classmethod
     def decode(cls, stored: bytes) -> "Ledger":
         if not stored or stored[0] != VERSION:
             raise GeokinError(f"a stored history is not in format version {VERSION}, the only one known")
-        if len(stored) % CANDIDATE.itemsize != _HEADER.size:
+        if len(stored) % CANDIDATE.itemsize != HEADER.size:
             raise GeokinError("a stored history is damaged")
-        _, hidden, stay_revision, post_revision, forgotten_s = _HEADER.unpack_from(stored)
-        return cls(hidden, stay_revision, post_revision, forgotten_s, stored[_HEADER.size :])
+        _, hidden, stay_revision, post_revision, forgotten_s = HEADER.unpack_from(stored)
+        return cls(hidden, stay_revision, post_revision, forgotten_s, stored[HEADER.size :])
 
     def history(self) -> History | None:
         """None if the user has no stay."""
@@ -68,15 +68,6 @@ class Ledger:
         ranked = self.candidates[CANDIDATE.itemsize - 1 :: CANDIDATE.itemsize]
         stays = candidates.compress(candidates["ranked"]) if b"\0" in ranked else candidates
         return History(stays, self.hidden) if len(stays) else None
-
-
-def encode_history(history: History) -> bytes:
-    """A value of the histories table that holds these stays."""
-    candidates = np.zeros(len(history.stays), CANDIDATE)
-    for name in STAY.names or ():
-        candidates[name] = history.stays[name]
-    candidates["closed"] = candidates["shown"] = candidates["ranked"] = True
-    return Ledger(history.hidden, candidates=candidates.tobytes()).encode()
 
 
 def decode_history(stored: bytes) -> History | None:

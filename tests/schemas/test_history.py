@@ -2,18 +2,20 @@ import numpy as np
 import pytest
 
 from geokin_schemas.errors import GeokinError
-from geokin_schemas.history import STAY, History, decode_history, encode_history
+from geokin_schemas.history import CANDIDATE, Ledger, decode_history
 
-STAYS = np.array([(1e9, 1.1e9, 39.9, 116.4), (1.2e9, 1.2e9, -16.8, -180)], STAY)
+STAYS = np.zeros(3, CANDIDATE)
+STAYS["lat"], STAYS["ranked"] = [39.9, 1, -16.8], [True, False, True]
+STORED = Ledger(hidden=True, candidates=STAYS.tobytes()).encode()
 
 
-def test_a_history_survives_its_codec():
-    history = decode_history(encode_history(History(STAYS, hidden=True)))
+def test_a_stored_history_is_the_ranked_candidates():
+    history = decode_history(STORED)
     assert history.hidden
-    assert history.stays[list(STAY.names)].tolist() == STAYS.tolist()
+    assert history.stays["lat"].tolist() == [39.9, -16.8]
 
 
-@pytest.mark.parametrize("stored", [b"", b"\2" + encode_history(History(STAYS))[1:]])
+@pytest.mark.parametrize("stored", [b"", b"\2" + STORED[1:]])
 def test_an_unknown_version_is_refused(stored):
     with pytest.raises(GeokinError, match="version 1"):
         decode_history(stored)

@@ -1,13 +1,12 @@
-"""Every user's ledger: changes to stays go in, and records of the stays topic come out."""
+"""Keeps users' ledgers: changes to stays go in, and records of the stays topic come out."""
 
-from collections.abc import Mapping
 from datetime import UTC, datetime
 from itertools import accumulate
-from math import inf
 from zlib import crc32
 
 import numpy as np
 
+from geokin.stages.ledgers import Ledgers
 from geokin.stages.settings import HistorySettings
 from geokin_models.stays.detector import Changes
 from geokin_models.stays.layout import Records
@@ -24,22 +23,12 @@ def stay_id(user: str, arrived_s: float) -> str:
 
 
 class Histories:
-    """The histories table. A user's stays share one counter of revisions, so it rises for every key."""
+    """A user's stays share one counter of revisions, so it rises for every key."""
 
     def __init__(self, settings: HistorySettings, radius_m: float, keep_all: bool) -> None:
         self._bounds = Bounds(float(radius_m), settings.max_stays, settings.max_age_days * 86_400.0, keep_all)
-        self._ledgers: dict[str, Ledger] = {}
-        self._unstored: dict[str, Ledger] = {}
-        self._unranked: dict[str, Ledger] = {}
-        self.forgotten_s: dict[str, float] = {}
-
-    def edit(self, user: str) -> Ledger:
-        """The user's ledger, which the caller is about to change."""
-        ledger = self._ledgers.get(user)
-        if ledger is None:
-            ledger = self._ledgers[user] = Ledger()
-        self._unstored[user] = ledger
-        return ledger
+        self.ledgers = Ledgers()
+        self._unranked: dict[str, None] = {}
 
     def detected(self, changes: Changes) -> list[Output]:
         if not changes.users:
@@ -54,7 +43,8 @@ class Histories:
         """Applies `edits` (`EDIT`), each of which belongs to the user beside it."""
         numbers: dict[str, int] = {}
         owners = np.array([numbers.setdefault(user, len(numbers)) for user in users], np.int64)
-        held = [ledger.candidates if ledger else b"" for ledger in map(self._ledgers.get, numbers)]
+        ledgers = list(map(self.ledgers.read, numbers))
+        held = [ledger.candidates for ledger in ledgers]
         old = np.frombuffer(b"".join(held), CANDIDATE)
         old_ends = np.array(list(accumulate(map(len, held)))) // _ROW_BYTES
         edits = edits.take(np.argsort(owners, kind="stable"))
@@ -62,29 +52,34 @@ class Histories:
 
         outputs: list[Output] = []
         stored, rows, start, first = new.tobytes(), news.tolist(), 0, 0
-        for user, before, stop, last in zip(numbers, held, new_ends.tolist(), news_ends.tolist(), strict=True):
+        for user, ledger, stop, last in zip(numbers, ledgers, new_ends.tolist(), news_ends.tolist(), strict=True):
             after = stored[start * _ROW_BYTES : stop * _ROW_BYTES]
-            if after != before or last > first:
-                ledger = self._unranked[user] = self.edit(user)
+            if after != ledger.candidates or last > first:
                 ledger.candidates = after
+                self._changed(user, ledger)
                 for row in rows[first:last]:
                     outputs.append(_output(user, ledger, row))
             start, first = stop, last
         return outputs
 
     def hide(self, user: str, hidden: bool) -> None:
-        if self._ledgers.get(user, Ledger()).hidden != hidden:
-            ledger = self._unranked[user] = self.edit(user)
+        if (ledger := self.ledgers.read(user)).hidden != hidden:
             ledger.hidden = hidden
+            self._changed(user, ledger)
+
+    def next_post_revision(self, user: str) -> int:
+        ledger = self.ledgers.read(user)
+        ledger.post_revision += 1
+        self.ledgers.write(user, ledger)
+        return ledger.post_revision
 
     def forget(self, user: str, until_s: float) -> list[Output]:
         """Removes the user's stays, except for visits that began after `until_s`, which are sent again."""
-        if until_s <= self.forgotten_s.get(user, -inf):
+        if until_s <= (ledger := self.ledgers.read(user)).forgotten_s:
             return []
-        ledger = self._unranked[user] = self.edit(user)
         held = np.frombuffer(ledger.candidates, CANDIDATE)
         ledger.candidates, ledger.forgotten_s = b"", until_s
-        self.forgotten_s[user] = until_s
+        self._changed(user, ledger)
         keys = (stay_id(user, arrived_s) for arrived_s in held["arrived_s"][held["shown"]].tolist())
         outputs = [Output(Topic.STAYS, user, key, None) for key in keys]
         later = held[(held["arrived_s"] > until_s) & (held["fixes"] == 0)]
@@ -94,22 +89,17 @@ class Histories:
 
     def position(self, user: str, time_s: float) -> tuple[float, float] | None:
         """Where the user was staying at a time."""
-        held = np.frombuffer(self._ledgers.get(user, Ledger()).candidates, CANDIDATE)
+        held = np.frombuffer(self.ledgers.read(user).candidates, CANDIDATE)
         there = np.flatnonzero((held["arrived_s"] <= time_s) & (time_s <= held["left_s"]) & held["shown"])
         return held[there[0]].item()[2:4] if len(there) else None
 
     def take_histories(self) -> dict[str, History | None]:
         changed, self._unranked = self._unranked, {}
-        return {user: ledger.history() for user, ledger in changed.items()}
+        return {user: self.ledgers.read(user).history() for user in changed}
 
-    def take_changes(self) -> list[tuple[bytes, bytes | None]]:
-        changed, self._unstored = self._unstored, {}
-        return [(user.encode(), ledger.encode()) for user, ledger in changed.items()]
-
-    def restore(self, stored: Mapping[bytes, bytes]) -> None:
-        self._ledgers = {key.decode(): Ledger.decode(value) for key, value in stored.items()}
-        self._unstored, self._unranked = {}, {}
-        self.forgotten_s = {user: held.forgotten_s for user, held in self._ledgers.items() if held.forgotten_s > -inf}
+    def _changed(self, user: str, ledger: Ledger) -> None:
+        self.ledgers.write(user, ledger)
+        self._unranked[user] = None
 
 
 def _output(user: str, ledger: Ledger, edit: tuple) -> Output:

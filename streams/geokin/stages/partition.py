@@ -33,7 +33,7 @@ class Table(Protocol):
         """The keys that changed since the last call. None deletes one."""
 
     def restore(self, stored: Mapping[bytes, bytes]) -> None:
-        """Replaces the state with the last value of each key."""
+        """Gives a new table the last value of each key."""
 
 
 def _forgotten(points: Points, forgotten_s: Mapping[str, float]) -> NDArray[np.bool_] | None:
@@ -62,7 +62,7 @@ class Stages:
         self._detectors = Detectors(settings.stays)
         self._detector = self._detectors.detector
         self._histories = Histories(settings.history, settings.stays.radius_m, keep_all)
-        tables: tuple[Table, Table] = self._detectors, self._histories
+        tables: tuple[Table, Table] = self._detectors, self._histories.ledgers
         self.tables = dict(zip(TABLES, tables, strict=True))
         self.counts: Counter[str] = Counter()
 
@@ -88,7 +88,7 @@ class Stages:
         departs = (batch.time_s <= batch.left_s) & (batch.left_s <= batch.time_s + checks.MAX_VISIT_DAYS * 86_400)
         faults[(faults == checks.SOUND) & ~departs] = checks.BAD_DEPARTURE
         usable = faults == checks.SOUND
-        if (forgotten := _forgotten(batch, self._histories.forgotten_s)) is not None:
+        if (forgotten := _forgotten(batch, self._histories.ledgers.forgotten_s)) is not None:
             faults[forgotten], usable[forgotten] = checks.SOUND, False
             self.counts["forgotten visits"] += int(forgotten.sum())
         outputs = self._checks.rejects(batch, faults)
@@ -107,7 +107,7 @@ class Stages:
         lat, lon, refused = self._checks.posts(posts, time_s, self._settings.tagger)
         outputs, rows = [], []
         for row, (post, at_s) in enumerate(zip(posts, time_s.tolist(), strict=True)):
-            if at_s <= self._histories.forgotten_s.get(post.user, -inf):
+            if at_s <= self._histories.ledgers.forgotten_s.get(post.user, -inf):
                 self.counts["forgotten posts"] += 1
             elif row in refused:
                 values = {"id": post.id, "time": at_s, "lat": post.lat, "lon": post.lon, "text": post.text}
@@ -123,10 +123,9 @@ class Stages:
         tagged = self._loaded_tagger().tag([posts[row].text for row in rows], lat[rows], lon[rows], time_s[rows])
         for row, at_s, words in zip(rows, time_s[rows].tolist(), tagged, strict=True):
             post, time = posts[row], datetime.fromtimestamp(at_s, UTC)
-            ledger = self._histories.edit(post.user)
-            ledger.post_revision += 1
+            revision = self._histories.next_post_revision(post.user)
             record = LocationWords(
-                revision=ledger.post_revision, id=post.id, user=post.user, time=time, text=post.text, words=words
+                revision=revision, id=post.id, user=post.user, time=time, text=post.text, words=words
             )
             outputs.append(Output(Topic.LOCATION_WORDS, post.user, post.id, record))
         return outputs

@@ -1,6 +1,7 @@
 """A worker's life: wait for Kafka, check it, join the group, and stop cleanly."""
 
 import asyncio
+import ctypes
 import gc
 import logging
 import os
@@ -33,6 +34,7 @@ T = TypeVar("T")
 
 RETRY_S = 1.0
 LEAVE_TIMEOUT_S = 1.0
+TRIM_S = 3.0
 
 
 def run_worker(settings: Settings, model: Model | None) -> None:
@@ -84,7 +86,7 @@ async def _work(settings: Settings, model: Model | None, health: Health) -> None
         health.why_unready = partitions.why_unready
         try:
             await app.start()
-            jobs = [lists.run(), agreement.watch(), app.watch_membership()]
+            jobs = [lists.run(), agreement.watch(), app.watch_membership(), _return_free_memory()]
             await asyncio.gather(partitions.failed, *jobs)
         except Superseded as error:
             log.info("superseded", extra={"why": str(error)})
@@ -102,6 +104,13 @@ async def _check_cluster(settings: Settings, agreement: Agreement) -> int:
             await count_partitions(settings.kafka, source.topic)
     await agreement.join()
     return count
+
+
+async def _return_free_memory() -> None:
+    """glibc keeps the room of freed fetches for good where stored state lies between them: a tenth of all memory."""
+    while trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        await asyncio.sleep(TRIM_S)
+        trim(0)
 
 
 async def _patiently(step: Callable[[], Awaitable[T]]) -> T:

@@ -71,8 +71,11 @@ class State:
         self.progress.sources = [source.topic for source in self._setup.sources]
         started = self.progress.topic_ids.keys() >= set(self.progress.sources)
         await self._check_topics()
-        for name, table in self.stages.tables.items():
-            table.restore(await reader.latest(self.log_of(name)))
+        tables = self.stages.tables
+        tables[Internal.DETECTORS].restore(await reader.latest(self.log_of(Internal.DETECTORS)))
+        async for chunk in reader.read(self.log_of(Internal.HISTORIES)):  # whole, it would be twice their size
+            tables[Internal.HISTORIES].restore({k: v for k, v in zip(chunk.keys, chunk.values, strict=True) if k and v})
+        for name, table in tables.items():
             self._tables[name].data[self._number] = table
         await self._reread()
         if not started and self._setup.settings.worker.rebuild_from:

@@ -1,0 +1,76 @@
+"""The histories table: every user's ledger. Once stored, it is held in about a third of its size."""
+
+from collections.abc import Mapping
+from math import inf
+
+import numpy as np
+from cramjam import lz4
+from numpy.typing import NDArray
+
+from geokin_models.geo import UNITS_PER_DEGREE
+from geokin_schemas.columns import Floats
+from geokin_schemas.history import CANDIDATE, HEADER, Ledger
+
+_PACKED_FROM_BYTES = 8 * CANDIDATE.itemsize  # packing a shorter one saves too little
+_PADDING = bytes(CANDIDATE.itemsize - HEADER.size)  # makes a stored value whole rows
+_PACKED = b"\0"  # a stored value starts with its version, which is never 0
+
+
+class Ledgers:
+    """`forgotten_s` has the cut-off of each user who has one."""
+
+    def __init__(self) -> None:
+        self.forgotten_s: dict[str, float] = {}
+        self._unstored: dict[str, Ledger] = {}
+        self._stored: dict[str, bytes] = {}
+
+    def read(self, user: str) -> Ledger:
+        """The user's ledger, or an empty one. A change to it counts only once it is given to `write`."""
+        if ledger := self._unstored.get(user):
+            return ledger
+        held = self._stored.get(user)
+        return Ledger.decode(_unpack(held)) if held else Ledger()
+
+    def write(self, user: str, ledger: Ledger) -> None:
+        self._unstored[user] = ledger
+        if ledger.forgotten_s > -inf:
+            self.forgotten_s[user] = ledger.forgotten_s
+
+    def take_changes(self) -> list[tuple[bytes, bytes | None]]:
+        changed, self._unstored = {user: ledger.encode() for user, ledger in self._unstored.items()}, {}
+        self._stored.update(zip(changed, map(_pack, changed.values()), strict=True))
+        return [(user.encode(), value) for user, value in changed.items()]
+
+    def restore(self, stored: Mapping[bytes, bytes]) -> None:
+        """It may be called with one stretch of the changelog after another, since no ledger is ever deleted."""
+        for key, value in stored.items():
+            user, forgotten_s = key.decode(), Ledger.decode(value).forgotten_s
+            self._stored[user] = _pack(value)
+            if forgotten_s > -inf:
+                self.forgotten_s[user] = forgotten_s
+
+
+def _pack(value: bytes) -> bytes:
+    """The same byte of each candidate is much alike, so those are put side by side before they are compressed."""
+    if len(value) < _PACKED_FROM_BYTES:
+        return value
+    rows = np.frombuffer(bytearray(_PADDING) + value, np.uint8).reshape(-1, CANDIDATE.itemsize)
+    degrees = _positions(rows)
+    units = np.rint(degrees * UNITS_PER_DEGREE)  # whole numbers have bytes to spare, and detected stays are in them
+    if whole := (units / UNITS_PER_DEGREE).tobytes() == degrees.tobytes():
+        degrees[:] = units
+    return _PACKED + bytes([whole]) + bytes(lz4.compress_block(rows.T.tobytes()))
+
+
+def _unpack(held: bytes) -> bytes:
+    if not held.startswith(_PACKED):
+        return held
+    rows = np.frombuffer(lz4.decompress_block(held[2:]), np.uint8).reshape(CANDIDATE.itemsize, -1).T.copy()
+    if held[1]:
+        _positions(rows)[:] /= UNITS_PER_DEGREE
+    return rows.tobytes()[len(_PADDING) :]
+
+
+def _positions(rows: NDArray[np.uint8]) -> Floats:
+    """A view of the candidates' `lat` and `lon`. The first row is the header."""
+    return rows.view(np.float64)[1:, 2:4]
