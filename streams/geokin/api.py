@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 from geokin import embedded
-from geokin.fitting import to_standard_error
+from geokin.fitting import fit_to_stays, to_standard_error
 from geokin.readers.frames import fixes_from_frame, posts_from_frame, visits_from_frame
 from geokin.readers.history import read_fixes, read_visits
 from geokin.readers.pois import pois_from_frame, read_pois
@@ -45,7 +45,7 @@ def fit(pois: Data, fixes: Data = None, *, visits: Data = None, settings: Settin
     settings, tally = _settings(settings), Tally()
     found = list(embedded.find_stays(*_history(fixes, visits, settings, tally), settings, None, tally))
     _warn_of_rejects(tally)
-    return embedded.fit_to_stays(_pois(pois, settings), found, settings)
+    return fit_to_stays(_pois(pois, settings), found, settings)
 
 
 def run(

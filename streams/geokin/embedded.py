@@ -1,6 +1,6 @@
 """The pipeline in one process, with no broker: the worker's stages and ranker, over all users at once."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
@@ -98,12 +98,6 @@ def find_histories(
     return state.histories()
 
 
-def fit_to_stays(pois: "Pois", stays: Sequence[Stay], settings: Settings) -> "Model":
-    from geokin.fitting import fit
-
-    return fit(pois, [s.lat for s in stays], [s.lon for s in stays], settings, [s.user for s in stays])
-
-
 def run(
     settings: Settings,
     fixes: Iterable[Fixes] = (),
@@ -115,6 +109,7 @@ def run(
     tally: Tally | None = None,
 ) -> Results:
     """The whole pipeline. Given `pois` in place of a model, it fits one to the stays that it finds."""
+    from geokin.fitting import fit_to_stays
     from geokin.ranking.ranker import Ranker
     from geokin_models.tagger.tagger import Tagger
 

@@ -3,8 +3,6 @@
 import sys
 from array import array
 from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,16 +14,9 @@ from geokin_models.semantic.model import Model, fit_model
 from geokin_models.semantic.settings import ModelSettings
 from geokin_schemas.columns import Floats
 from geokin_schemas.errors import GeokinError
+from geokin_schemas.outputs import Stay
 
 _REGIONS_SHOWN = 6
-
-
-class StayPositions(NamedTuple):
-    """Where each stay was, and whose."""
-
-    lat: ArrayLike
-    lon: ArrayLike
-    users: ArrayLike
 
 
 def to_standard_error(line: str) -> None:
@@ -66,24 +57,12 @@ def _check_coverage(pois: Pois, lat: Floats, lon: Floats, settings: ModelSetting
         say(f"  {region.covered / region.stays:4.0%} of {region.stays:>{width},} {region.name}")
 
 
-def recorded_stays(inputs: Sequence[Path], visits: Sequence[Path], settings: Settings) -> StayPositions:
-    """The stays in files of fixes and visits. The counts of rows go to standard error."""
-    if not (inputs or visits):
-        return StayPositions([], [], [])
-    from geokin.embedded import find_stays
-    from geokin.readers.history import read_fixes, read_visits
-    from geokin.readers.tally import Tally
-
-    tally = Tally(progress=True)
-    fixes = read_fixes(inputs, settings.input, tally) if inputs else []
-    ready = read_visits(visits, settings.input, tally) if visits else []
-    stays = list(find_stays(fixes, ready, settings, tally=tally))
-    to_standard_error(tally.summary())
-    return StayPositions([stay.lat for stay in stays], [stay.lon for stay in stays], [stay.user for stay in stays])
+def fit_to_stays(pois: Pois, stays: Sequence[Stay], settings: Settings) -> Model:
+    return fit(pois, [s.lat for s in stays], [s.lon for s in stays], settings, [s.user for s in stays])
 
 
-def live_stays(settings: Settings) -> StayPositions:
-    """The stays in the workers' committed histories. It only reads, so the workers go on undisturbed."""
+def fit_to_live_stays(pois: Pois, settings: Settings) -> Model:
+    """To the stays in the workers' committed histories. It only reads, so the workers go on undisturbed."""
     from geokin.kafka.connection import run_command
     from geokin.kafka.tail import all_partitions, read_latest
     from geokin.kafka.topics import Internal, topic_name
@@ -101,4 +80,4 @@ def live_stays(settings: Settings) -> StayPositions:
 
     run_command(read())
     to_standard_error(f"{len(lat):,} stays in the live histories of {len(sizes):,} users")
-    return StayPositions(lat, lon, np.repeat(np.arange(len(sizes)), sizes))
+    return fit(pois, lat, lon, settings, np.repeat(np.arange(len(sizes)), sizes))

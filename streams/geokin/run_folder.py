@@ -27,7 +27,7 @@ Paths = Sequence[Path]
 
 
 def run_files(
-    settings: Settings, folder: Path, inputs: Paths, visits: Paths, posts: Paths, pois: Paths, model: Path | None
+    settings: Settings, folder: Path, inputs: Paths, visits: Paths, posts: Paths, pois: Paths, model: Model | None
 ) -> tuple[Results, Tally]:
     """An earlier run's files are replaced only once this one has its results."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -38,7 +38,7 @@ def run_files(
             read_fixes(inputs, settings.input, tally),
             read_visits(visits, settings.input, tally, inputs=inputs),
             read_posts(posts, settings.input, tally) if posts else None,
-            model=Model.load(model) if model else None,
+            model=model,
             pois=read_pois(pois, settings, say=to_standard_error) if pois else None,
             tally=tally,
         )

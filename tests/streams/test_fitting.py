@@ -1,3 +1,4 @@
+import json
 import re
 
 import numpy as np
@@ -83,3 +84,12 @@ def test_the_command_fits_from_pois_alone_and_from_ten_stays_of_three_users(tmp_
 def test_the_command_wants_pois_and_one_source_of_stays(tmp_path):
     assert "--pois" in geokin("fit", "-o", tmp_path).stderr
     assert "not both" in geokin("fit", tmp_path, "--broker", "127.0.0.1:1", "--pois", tmp_path, "-o", tmp_path).stderr
+
+
+def test_the_command_learns_from_the_visits_in_a_google_timeline(tmp_path):
+    town_frame().write_csv(tmp_path / "pois.csv")
+    span = {"startTime": "2024-03-14T16:30:00+08:00", "endTime": "2024-03-14T17:30:00+08:00"}
+    visit = span | {"visit": {"topCandidate": {"placeLocation": "geo:39.9,116.3"}}}
+    (tmp_path / "ann.json").write_text(json.dumps([visit]))
+    said = geokin("fit", tmp_path / "ann.json", "--pois", tmp_path / "pois.csv", "-o", tmp_path / "model").stderr
+    assert "1 of 1 stays" in said

@@ -31,8 +31,7 @@ def with_population(function: Command) -> Command:
     def command(settings: Settings, inputs: Paths, visits: Paths, pois: Paths, model: Path | None, **rest: Any) -> None:
         if not (inputs or visits):
             raise click.UsageError("give a file or folder of fixes, or --visits")
-        if pois and model:
-            raise click.UsageError("give --pois to fit a model, or --model to use one, but not both")
+        options.refuse_both(pois, model)
         if not (pois or model):
             if not settings.similarity.places:
                 raise click.UsageError("this score is semantic alone, so it needs --pois or --model")

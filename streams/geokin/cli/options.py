@@ -67,6 +67,11 @@ def with_settings(*groups: Shortcuts) -> Callable[[Command], Command]:
     return decorate
 
 
+def refuse_both(pois: Paths, model: Path | None) -> None:
+    if pois and model:
+        raise click.UsageError("give --pois to fit a model, or --model to use one, but not both")
+
+
 def load_model(folder: Path | None) -> "Model | None":
     if folder is None:
         return None

@@ -1,32 +1,25 @@
-"""`geokin rollout`."""
-
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from geokin.cli.options import KAFKA_SHORTCUTS, model_option, with_settings
-
-if TYPE_CHECKING:
-    from geokin.settings import Settings
+from geokin.cli import options
+from geokin.settings import Settings
 
 
-@click.command()
-@model_option
-@with_settings(KAFKA_SHORTCUTS)
-def command(model: Path | None, settings: "Settings") -> None:
+@click.command("rollout")
+@options.model_option
+@options.with_settings(options.KAFKA_SHORTCUTS)
+def command(settings: Settings, model: Path | None) -> None:
     """Let workers start with another model or other ranking settings. Give it the new workers' options.
 
     The running workers go on until the first new one starts, and then stop. Histories are kept, and ranked anew.
     """
-    import asyncio
-
+    from geokin.kafka.connection import run_command
     from geokin.kafka.deployment import announce
-    from geokin_models.semantic.model import Model
 
-    if differences := asyncio.run(announce(settings, Model.load(model).id if model else None)):
-        click.echo(
-            f"Announced: {differences}.\nNow start workers with these options; the old ones will stop.", err=True
-        )
+    loaded = options.load_model(model)
+    if differences := run_command(announce(settings, loaded.id if loaded else None)):
+        said = f"Announced: {differences}.\nNow start workers with these options; the old ones will stop."
     else:
-        click.echo("The deployment has this model and these settings already.", err=True)
+        said = "The deployment has this model and these settings already."
+    click.echo(said, err=True)

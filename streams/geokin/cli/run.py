@@ -21,11 +21,10 @@ def command(
     """Run the whole pipeline on files, with no broker."""
     if not (inputs or visits or posts):
         raise click.UsageError("give a file or folder of fixes, --visits or --posts")
-    if pois and model:
-        raise click.UsageError("give --pois to fit a model, or --model to use one, but not both")
+    options.refuse_both(pois, model)
     if not (pois or model):
         click.echo("With no --pois or --model, the semantic layers and recommendations are off", err=True)
     from geokin.run_folder import run_files, summary
 
-    results, tally = run_files(settings, output, inputs, visits, posts, pois, model)
+    results, tally = run_files(settings, output, inputs, visits, posts, pois, options.load_model(model))
     click.echo("\n".join([tally.summary(), *summary(results, output)]), err=True)
