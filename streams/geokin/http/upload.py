@@ -10,12 +10,11 @@ from typing import Any
 import msgspec
 import orjson
 
+from geokin.epochs import MILLISECONDS_FROM, in_seconds
 from geokin.http.refusal import Refusal
 from geokin_schemas.inputs import MAX_ID_CHARS, Post
-from geokin_schemas.outputs import Reason, Rejected
+from geokin_schemas.outputs import MAX_INPUT_CHARS, Reason, Rejected
 
-MILLISECONDS_FROM = 1e11  # as seconds this is the year 5138, and as milliseconds 1973
-MAX_INPUT_CHARS = 1000
 MAX_POST_BYTES = 500_000  # well inside Kafka's record size
 
 # A fix as a client spells it: time, latitude, longitude, accuracy, device. None where it is no fix at all.
@@ -121,7 +120,7 @@ def _time_s(value: Any) -> float:
     if value is None:
         raise Unusable(Reason.MISSING_FIELD, "the time is missing")
     if not (isinstance(value, str) and ":" in value) and not math.isnan(epoch := _number(value)):
-        return epoch / 1000 if epoch >= MILLISECONDS_FROM else epoch
+        return in_seconds(epoch) if epoch >= MILLISECONDS_FROM else epoch
     try:
         time = datetime.fromisoformat(value)
     except (TypeError, ValueError):

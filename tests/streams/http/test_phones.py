@@ -139,3 +139,9 @@ def test_any_body_gives_only_valid_records_of_the_tokens_user(body):
         kind = FixBatch if isinstance(json.loads(record)["time"], list) else Fix
         assert msgspec.json.decode(record, type=kind).user == "ann"
     assert all(msgspec.json.decode(post, type=Post).user == "ann" for post in upload.posts)
+
+
+@pytest.mark.parametrize("per_second", [1, 10**3, 10**6, 10**9])
+def test_epoch_times_of_any_unit(per_second):
+    upload, _ = read({"time": T * per_second, "lat": 31.25, "lon": 121.5})
+    assert upload.fixes == {None: [(T, 31.25, 121.5, None)]}
