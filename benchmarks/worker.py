@@ -28,8 +28,8 @@ from deploy.kafka.local import LocalKafka
 from geokin.kafka.partitioning import partition_of
 from geokin.kafka.progress import caught_up
 from geokin.kafka.publisher import Keyed, Publisher
+from geokin.kafka.reader import read_table
 from geokin.kafka.settings import KafkaSettings
-from geokin.kafka.tail import all_partitions, read_latest
 from geokin.settings import Settings
 from geokin_models.pois.index import Pois
 from geokin_models.semantic.model import fit_model
@@ -184,7 +184,7 @@ def faust_recovery(kafka: KafkaSettings) -> tuple[int, float]:
     """Faust gets the same state in its easiest form: one plain changelog, with one record for each key."""
 
     async def state(table: str) -> dict[bytes, bytes]:
-        return await read_latest(kafka, await all_partitions(kafka, f"{kafka.prefix}.{table}"))
+        return {key: value async for key, value in read_table(kafka, table)}
 
     group, producer = f"{kafka.prefix}-faust", Producer({"bootstrap.servers": kafka.broker})
     create_topic(kafka.broker, f"{group}-state-changelog", **{"cleanup.policy": "compact"})

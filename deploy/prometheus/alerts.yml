@@ -19,6 +19,11 @@ groups:
         expr: increase(geokin_partition_failures_total[10m]) > 20
         labels: {severity: page}
         annotations: {summary: Transactions keep failing. The worker's log names the cause.}
+      - alert: GeokinHeldUp
+        expr: geokin_logs_held_up > 0
+        for: 5m
+        labels: {severity: page}
+        annotations: {summary: A transaction that was left open stops reading. The worker's log names its topic and offset.}
       - alert: GeokinFallingBehind
         expr: sum(geokin_lag_records) > 100000 and sum(geokin_lag_records) >= sum(geokin_lag_records offset 5m)
         for: 10m

@@ -64,19 +64,18 @@ def fit_to_stays(pois: Pois, stays: Sequence[Stay], settings: Settings) -> Model
 def fit_to_live_stays(pois: Pois, settings: Settings) -> Model:
     """To the stays in the workers' committed histories. It only reads, so the workers go on undisturbed."""
     from geokin.kafka.connection import run_command
-    from geokin.kafka.tail import all_partitions, read_latest
-    from geokin.kafka.topics import Internal, topic_name
+    from geokin.kafka.reader import read_table
+    from geokin.kafka.topics import Internal
     from geokin_schemas.history import decode_history
 
     lat, lon, sizes = array("d"), array("d"), []
 
     async def read() -> None:
-        for partition in await all_partitions(settings.kafka, topic_name(settings.kafka, Internal.HISTORIES)):
-            for value in (await read_latest(settings.kafka, [partition])).values():
-                if history := decode_history(value):
-                    lat.frombytes(history.stays["lat"].tobytes())
-                    lon.frombytes(history.stays["lon"].tobytes())
-                    sizes.append(len(history.stays))
+        async for _, value in read_table(settings.kafka, Internal.HISTORIES):
+            if history := decode_history(value):
+                lat.frombytes(history.stays["lat"].tobytes())
+                lon.frombytes(history.stays["lon"].tobytes())
+                sizes.append(len(history.stays))
 
     run_command(read())
     to_standard_error(f"{len(lat):,} stays in the live histories of {len(sizes):,} users")

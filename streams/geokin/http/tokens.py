@@ -8,9 +8,9 @@ from typing import Literal
 import msgspec
 
 from geokin.kafka.publisher import Publisher
+from geokin.kafka.reader import read_table
 from geokin.kafka.settings import KafkaSettings
-from geokin.kafka.tail import all_partitions, read_latest
-from geokin.kafka.topics import SERVE, Internal, Needs, ensure_topics, topic_name
+from geokin.kafka.topics import SERVE, Internal, Needs, ensure_topics
 from geokin_schemas.errors import GeokinError
 from geokin_schemas.inputs import require_id
 from geokin_schemas.outputs import Record
@@ -50,8 +50,7 @@ async def create_token(kafka: KafkaSettings, role: Role, user: str | None = None
 async def list_tokens(kafka: KafkaSettings) -> dict[str, Grant]:
     """The grants in force, by their tokens' ids."""
     await ensure_topics(kafka, NEEDS)
-    latest = await read_latest(kafka, await all_partitions(kafka, topic_name(kafka, Internal.TOKENS)))
-    return {key.decode(): decode_grant(value) for key, value in latest.items()}
+    return {key.decode(): decode_grant(value) async for key, value in read_table(kafka, Internal.TOKENS)}
 
 
 async def revoke_tokens(kafka: KafkaSettings, token: str | None = None, user: str | None = None) -> int:

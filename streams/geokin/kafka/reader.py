@@ -18,6 +18,7 @@ from geokin.kafka.admin import TopicInfo, describe_topics
 from geokin.kafka.batches import Chunk, unpack
 from geokin.kafka.connection import BrokerUnavailable, MissingRight, connect, connection_options
 from geokin.kafka.settings import KafkaSettings
+from geokin.kafka.topics import count_partitions, topic_name
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +45,7 @@ class Reader:
         self._topics: dict[str, TopicInfo] = {}
         self._described_at = self._failed_at = float("-inf")
         self._describing = asyncio.Lock()
+        self._held_up_at: dict[TopicPartition, float] = {}
         self._idle: defaultdict[tuple[str, int], list[AIOKafkaConnection]] = defaultdict(list)
 
     async def __aenter__(self) -> Self:
@@ -58,6 +60,11 @@ class Reader:
     def waiting(self) -> bool:
         """Whether some call has been failing for seconds."""
         return time.monotonic() < self._failed_at + 1.5 * MAX_BACKOFF_S
+
+    @property
+    def held_up(self) -> int:
+        """How many logs have been waiting for minutes behind somebody's open transaction."""
+        return sum(time.monotonic() < at + REQUEST_TIMEOUT_S for at in self._held_up_at.copy().values())
 
     async def describe(self, names: Iterable[str], max_age_s: float = METADATA_AGE_S) -> dict[str, TopicInfo]:
         names, oldest = list(names), time.monotonic() - max_age_s
@@ -105,14 +112,18 @@ class Reader:
                 continue
             if not stable <= offset < high_water:
                 free_at = asked_at
+            elif asked_at > free_at + self._patience_s:
+                raise BrokerUnavailable(f"could not read {source.topic}: a writer has left a transaction open")
             elif asked_at > free_at + HELD_UP_S:
+                self._held_up_at[source] = asked_at
                 log.warning("an open transaction holds reading up", extra=source._asdict() | {"offset": stable})
             for chunk in unpack(fetched, answer[5] or (), offset):
                 offset, chunk.behind = chunk.next_offset, max(0, stable - chunk.next_offset)
                 yield chunk if end is None else chunk.before(end)
                 if end is not None and offset >= end:
                     return
-            del answer, fetched
+                del chunk
+            del answer, fetched  # or every idle partition would keep its last megabytes
             if offset >= stable:
                 await asyncio.sleep(asked_at + MIN_FETCH_INTERVAL_S - time.monotonic())
 
@@ -182,3 +193,12 @@ class Reader:
             raise
         idle.append(connection)
         return reply.topics[0][1][0]
+
+
+async def read_table(kafka: KafkaSettings, topic: str) -> AsyncIterator[tuple[bytes, bytes]]:
+    """For a command: the last value of each key of a compacted topic, by its name without the prefix."""
+    name = topic_name(kafka, topic)
+    async with Reader(kafka, patient=False) as reader:
+        for number in range(await count_partitions(kafka, name)):
+            for pair in (await reader.latest(TopicPartition(name, number))).items():
+                yield pair

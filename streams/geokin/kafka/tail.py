@@ -1,9 +1,12 @@
-"""Reads the committed records of chosen partitions, outside any consumer group."""
+"""Follows the committed records of many partitions at once with aiokafka's consumer, outside any group.
+
+`Reader` is quicker, but takes a connection and a request for each partition.
+"""
 
 import logging
 import math
 import time
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack
 from typing import Self
 
@@ -22,16 +25,11 @@ POLL_MS = 20
 
 
 class Tail:
-    """Reads from the offsets in `start`, or else from the beginning. Use it in `async with`."""
+    """Reads from the beginning. Use it in `async with`."""
 
-    def __init__(
-        self,
-        kafka: KafkaSettings,
-        partitions: Iterable[TopicPartition],
-        start: Mapping[TopicPartition, int] | None = None,
-    ) -> None:
+    def __init__(self, kafka: KafkaSettings, partitions: Iterable[TopicPartition]) -> None:
         self.partitions = list(partitions)
-        self._kafka, self._start, self._exits = kafka, start or {}, AsyncExitStack()
+        self._kafka, self._exits = kafka, AsyncExitStack()
         self._topics = ", ".join(sorted({partition.topic for partition in self.partitions}))
 
     async def __aenter__(self) -> Self:
@@ -45,8 +43,6 @@ class Tail:
                 await self._uncommitted.start()
                 await self._consumer.start()
             self._consumer.assign(self.partitions)
-            for partition, offset in self._start.items():
-                self._consumer.seek(partition, offset)
             self._exits = exits.pop_all()
         return self
 
@@ -96,13 +92,3 @@ class Tail:
 async def all_partitions(kafka: KafkaSettings, name: str) -> list[TopicPartition]:
     """All partitions of a topic, by its full name."""
     return [TopicPartition(name, number) for number in range(await count_partitions(kafka, name))]
-
-
-async def read_latest(kafka: KafkaSettings, partitions: Iterable[TopicPartition]) -> dict[bytes, bytes]:
-    """The last value of each key that has not been deleted."""
-    latest: dict[bytes, bytes | None] = {}
-    async with Tail(kafka, partitions) as tail:
-        async for fetched in tail.to_end():
-            for records in fetched.values():
-                latest.update((record.key, record.value) for record in records)
-    return {key: value for key, value in latest.items() if value is not None}

@@ -1,7 +1,8 @@
 """The one producer that may write for a partition."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 
 from aiokafka import AIOKafkaProducer, TopicPartition, errors
 
@@ -12,8 +13,6 @@ from geokin.kafka.settings import KafkaSettings
 STEP_TIMEOUT_S = 15.0
 CLOSE_TIMEOUT_S = 2.0
 TRANSACTION_TIMEOUT_MS = 60_000
-# aiokafka asserts that it knows of a broker, but a cluster lists none while its only one is fenced after a pause.
-NO_BROKER = "the cluster lists no broker"
 
 Writes = Mapping[TopicPartition, list[Pair]]
 
@@ -23,11 +22,8 @@ class Writer:
 
     def __init__(self, kafka: KafkaSettings, name: str) -> None:
         self._kafka, self._id = kafka, f"{kafka.prefix}-{name}"
-        self._producer = self._new_producer()
-
-    def _new_producer(self) -> AIOKafkaProducer:
-        return AIOKafkaProducer(
-            **client_options(self._kafka) | {"request_timeout_ms": 10_000},
+        self._producer = AIOKafkaProducer(
+            **client_options(kafka) | {"request_timeout_ms": 10_000},
             transactional_id=self._id,
             transaction_timeout_ms=TRANSACTION_TIMEOUT_MS,
             max_batch_size=BATCH_BYTES,
@@ -36,17 +32,13 @@ class Writer:
 
     async def start(self) -> None:
         """Fences every earlier writer of the same name, and settles its last transaction."""
-        try:
+        with self._explained():
             async with asyncio.timeout(STEP_TIMEOUT_S):
                 await self._producer.start()
-        except errors.TransactionalIdAuthorizationFailed:
-            raise MissingRight("Write", f"transactional id {self._id}") from None
-        except AssertionError:
-            raise errors.KafkaConnectionError(NO_BROKER) from None
 
     async def commit(self, writes: Writes, offsets: Mapping[TopicPartition, int] | None = None) -> None:
         """Commits all of it or none. `offsets` are the group's, which only show its lag."""
-        try:
+        with self._explained():
             await self._producer.begin_transaction()
             # 1. Await every delivery: the commit itself would overlook a refused write.
             sends = [asyncio.create_task(self._send(target, pairs)) for target, pairs in writes.items()]
@@ -61,21 +53,29 @@ class Writer:
                     await self._producer.send_offsets_to_transaction(dict(offsets), self._kafka.prefix)
                 # 3. Commit.
                 await self._producer.commit_transaction()
-        except errors.GroupAuthorizationFailedError:
-            raise MissingRight("Read", f"group {self._kafka.prefix}") from None
-        except AssertionError:
-            raise errors.KafkaConnectionError(NO_BROKER) from None
 
     async def touch(self, logs: Iterable[TopicPartition]) -> None:
         """A write that nobody sees. Kafka compacts only closed segments, and closes one only on a write."""
-        await self._producer.begin_transaction()
-        for target in logs:
-            await self._send(target, [(b"\0", None)])
-        async with asyncio.timeout(STEP_TIMEOUT_S):
-            await self._producer.abort_transaction()
+        with self._explained():
+            await self._producer.begin_transaction()
+            for target in logs:
+                await self._send(target, [(b"\0", None)])
+            async with asyncio.timeout(STEP_TIMEOUT_S):
+                await self._producer.abort_transaction()
 
     async def close(self) -> None:
         await asyncio.wait([asyncio.create_task(abandon(self._producer))], timeout=CLOSE_TIMEOUT_S)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except errors.TransactionalIdAuthorizationFailed:
+            raise MissingRight("Write", f"transactional id {self._id}") from None
+        except errors.GroupAuthorizationFailedError:
+            raise MissingRight("Read", f"group {self._kafka.prefix}") from None
+        except AssertionError:  # aiokafka counts on a broker, but none is listed while the only one is fenced
+            raise errors.KafkaConnectionError("the cluster lists no broker") from None
 
     async def _send(self, target: TopicPartition, pairs: list[Pair]) -> None:
         try:

@@ -20,5 +20,6 @@ async def test_an_open_transaction_that_holds_reading_up_is_named(deployment, mo
         while not (warnings := [record for record in caplog.records if "open transaction" in record.msg]):
             await asyncio.sleep(0.1)
         assert (warnings[0].topic, warnings[0].offset, reading.done()) == (deployment.name("held"), 0, False)
+        assert source.held_up == 1
         producer.commit_transaction(DEADLINE_S)
         assert await reading == {b"key": b"value"}

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from geokin.kafka.connection import BrokerUnavailable
 from geokin.kafka.partitioning import partition_of
-from geokin.kafka.tail import Tail, all_partitions, read_latest
+from geokin.kafka.reader import read_table
+from geokin.kafka.tail import Tail, all_partitions
 
 
 @pytest.fixture
@@ -36,7 +37,7 @@ def lines(text):
 
 async def test_reading_to_the_end_passes_markers_and_resumes(kafka, stays):
     partitions = await all_partitions(kafka, f"{kafka.prefix}.stays")
-    assert set(await read_latest(kafka, partitions)) == {b"a", b"c"}
+    assert {key async for key, _ in read_table(kafka, "stays")} == {b"a", b"c"}
     async with Tail(kafka, partitions) as tail:
 
         async def keys():
@@ -50,9 +51,11 @@ async def test_reading_to_the_end_passes_markers_and_resumes(kafka, stays):
 
 async def test_an_open_transaction_is_named_and_not_taken_for_the_end(kafka, stays):
     stays(("ann", "a", 3), end=lambda: None)
-    partitions = await all_partitions(kafka, f"{kafka.prefix}.stays")
-    with pytest.raises(BrokerUnavailable, match="transaction open"):
-        await read_latest(replace(kafka, timeout_s=3), partitions)
+    kafka = replace(kafka, timeout_s=2)
+    async with Tail(kafka, await all_partitions(kafka, f"{kafka.prefix}.stays")) as tail:
+        for reading in tail.to_end(), read_table(kafka, "stays"):
+            with pytest.raises(BrokerUnavailable, match="transaction open"):
+                [_ async for _ in reading]
 
 
 def test_the_command_prints_committed_records(deployment, stays):

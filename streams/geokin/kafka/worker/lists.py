@@ -78,6 +78,7 @@ class Lists:
             self._changes[number].update(zip(chunk.keys, chunk.values, strict=True))
             self._read[number] = chunk.next_offset
             self._unapplied_bytes += chunk.size
+            del chunk
             self._changed()
             if self._unapplied_bytes > UNAPPLIED_BYTES:
                 await asyncio.wrap_future(self._thread.submit(self._ranking.apply, self._take_changes()))

@@ -15,6 +15,7 @@ REJECTED = Counter("geokin_rejected", "Inputs sent to the rejected topic", ["rea
 LOST = Counter("geokin_offsets_lost", "Input offsets that Kafka deleted before they were read", ["topic"])
 FAILURES = Counter("geokin_partition_failures", "Times that a partition started again from its last commit")
 LAG = Gauge("geokin_lag_records", "Input offsets still to be read", ["topic", "partition"])
+HELD_UP = Gauge("geokin_logs_held_up", "Partitions that have waited for minutes behind an open transaction")
 RANKING_LAG = Gauge("geokin_ranking_lag_seconds", "How long a change of history has waited for the lists to settle")
 PARTITIONS = Gauge("geokin_partitions", "Partitions that this worker has been assigned, and has open", ["state"])
 READY = Gauge("geokin_ready", "1 when /ready succeeds")

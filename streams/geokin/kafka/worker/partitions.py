@@ -44,6 +44,7 @@ class Partitions:
         self._stopping = False
         metrics.PARTITIONS.labels("assigned").set_function(lambda: len(self._assigned or ()))
         metrics.PARTITIONS.labels("open").set_function(lambda: len(self._open))
+        metrics.HELD_UP.set_function(lambda: setup.reader.held_up)
 
     def why_unready(self) -> str:
         if self._stopping:
