@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -28,6 +29,7 @@ from tests.streams.kafka.deployment import Deployment
 POSTS = 100_000
 SAMPLE_POSTS = 2_000  # for the slow contenders
 PADDING_WORDS = 16
+ONE_THREAD_POSTS = 100  # in a call: too few for the tagger to share among threads
 
 # What a user of rjieba would write in place of `geokin tag`.
 RJIEBA_SCRIPT = """
@@ -63,8 +65,9 @@ def run(size: str, data: Path | None) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "posts.jsonl")
         posts.write_ndjson(path)
-        yield from _beside_crfsuite(tagger, texts[:SAMPLE_POSTS], Path(scratch, "crf"))
-        yield from _beside_rjieba(tagger, world, posts, label)
+        if size == "usual":
+            yield from _beside_crfsuite(tagger, texts[:SAMPLE_POSTS], Path(scratch, "crf"))
+        yield from _beside_rjieba(tagger, world, posts, label, repeats=1 if size == "large" else 3)
 
         measure_command([*GEOKIN, "tag", __file__])  # compiles
         seconds, peak_mb = measure_command([*GEOKIN, "tag", path])
@@ -95,16 +98,24 @@ def _beside_crfsuite(tagger: Tagger, texts: list[str], path: Path) -> Iterator[R
         yield Row(feature, "Python", label, len(texts) / seconds, "posts/s", None, against, theirs_s / seconds)
 
 
-def _beside_rjieba(tagger: Tagger, world: World, posts: pl.DataFrame, label: str) -> Iterator[Row]:
+def _beside_rjieba(tagger: Tagger, world: World, posts: pl.DataFrame, label: str, repeats: int) -> Iterator[Row]:
     """Beside `rjieba.tag` with its results thrown away unread, and beside it doing the same job."""
     texts, with_pois = posts["text"].to_list(), Tagger.load(pois=Pois.from_frame(world.pois))
     lat, lon = posts["lat"].to_numpy(), posts["lon"].to_numpy()
-    bare_s, job_s = best_s(lambda: deque(map(rjieba.tag, texts), 0)), best_s(lambda: list(map(_rjieba_words, texts)))
-    ours_s, resolving_s = best_s(lambda: tagger.tag(texts)), best_s(lambda: with_pois.tag(texts, lat, lon))
+    parts = [texts[first : first + ONE_THREAD_POSTS] for first in range(0, len(texts), ONE_THREAD_POSTS)]
+    with_pois.tag(texts[:SAMPLE_POSTS], lat[0], lon[0])  # compiles
+    rjieba.tag(texts[0])  # loads its dictionary
+    timed = partial(best_s, repeats=repeats)
+    bare_s, job_s = timed(lambda: deque(map(rjieba.tag, texts), 0)), timed(lambda: list(map(_rjieba_words, texts)))
+    ours_s, alone_s = timed(lambda: tagger.tag(texts)), timed(lambda: list(map(tagger.tag, parts)))
+    resolving_s = timed(lambda: with_pois.tag(texts, lat, lon))
+    bare, job = "rjieba.tag, results unread", "rjieba.tag, places with offsets"
     for feature, seconds, against, theirs_s in (
-        ("Tagging", ours_s, "rjieba.tag, results unread", bare_s),
-        ("Tagging", ours_s, "rjieba.tag, places with offsets", job_s),
-        ("Tagging and resolving", resolving_s, "rjieba.tag, places with offsets", job_s),
+        ("Tagging", ours_s, bare, bare_s),
+        ("Tagging", ours_s, job, job_s),
+        ("Tagging on one thread", alone_s, bare, bare_s),
+        ("Tagging on one thread", alone_s, job, job_s),
+        ("Tagging and resolving", resolving_s, job, job_s),
     ):
         yield Row(feature, "Python", label, len(texts) / seconds, "posts/s", None, against, theirs_s / seconds)
 
@@ -119,20 +130,22 @@ def _rjieba_words(text: str) -> list[tuple[str, int]]:
 
 
 def _worker_s(posts: Path, folder: Path) -> float:
-    """From a worker's being ready until it has committed a backlog of posts."""
+    """From a worker's being ready until it is first seen to have committed a backlog of posts."""
     with LocalKafka(light=False) as cluster:
         settings = Settings.of(kafka={"broker": cluster.address})
         with Deployment(settings.kafka, folder) as deployment:
             measure_command([*GEOKIN, "replay", "--posts", posts, "--broker", cluster.address])
             deployment.worker()
-            moments = [time.perf_counter()] * 2
+            started, moments = time.perf_counter(), []
 
             def note(waiting_for: str) -> None:
                 if waiting_for.endswith("records"):
-                    moments[1] = time.perf_counter()
+                    moments.clear()
+                else:
+                    moments.append(time.perf_counter())
 
             asyncio.run(caught_up(settings, note))
-    return moments[1] - moments[0]
+            return min([*moments, time.perf_counter()]) - started
 
 
 if __name__ == "__main__":
