@@ -77,6 +77,30 @@ def rates(broker: str, folder: Path, fixes: pl.DataFrame, variants: bool) -> Ite
         with running("geokin", new_topics(broker, records), folder) as worker:
             rate, unit = worker.rate() * per_record, "fixes/s" if per_record > 1 else "records/s"
             yield Row(f"Worker, {feature}", "Kafka", about, rate, unit, worker.peak_mb(), against, rate / base)
+    for feature, mapped in ("partitioned by librdkafka", False), ("from a foreign topic, mapped", True):
+        rate, peak_mb = forwarded(broker, folder, fixes, mapped)
+        yield Row(f"Worker, {feature}", "Kafka", about, rate, "fixes/s", peak_mb, STREAMS, rate / streams)
+
+
+def forwarded(broker: str, folder: Path, fixes: pl.DataFrame, mapped: bool) -> tuple[float, float]:
+    """Fixes a second, from the worker's assignment until it has read what it forwarded, and its peak memory."""
+    kafka, producer = new_topics(broker), Producer({"bootstrap.servers": broker, "linger.ms": 50})
+    topic, options = f"{kafka.prefix}.fixes", []
+    if mapped:
+        create_topic(broker, topic := f"{kafka.prefix}-theirs")
+        fixes = fixes.select("user", ts=pl.col("time") * 1000, at=pl.struct("lat", "lon"), accuracy="accuracy")
+        fields = 'fixes_fields={time = "ts", lat = "at.lat", lon = "at.lon"}'
+        options = [f"--set=worker.{option}" for option in (f"fixes_source={topic}", "source_time_unit=ms", fields)]
+    for part in records_of(fixes, 90_000):
+        for user, value in part:
+            producer.produce(topic, value, user)
+        producer.flush()
+    with running("geokin", kafka, folder, *options) as worker:
+        started = worker.logged("assigned")
+        for read in topic, f"{kafka.prefix}.fixes":
+            worker.watch(read)
+            worker.catch_up()
+        return len(fixes) / (time.time() - started), worker.peak_mb()
 
 
 def hundreds(fixes: pl.DataFrame) -> tuple[Iterator[list[Keyed]], float]:

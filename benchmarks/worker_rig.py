@@ -80,7 +80,10 @@ class Contender:
         self._consumer = Consumer(
             {"bootstrap.servers": kafka.broker, "group.id": group, "isolation.level": "read_uncommitted"}
         )
-        self._logs = [TopicPartition(f"{kafka.prefix}.fixes", number) for number in PARTITIONS]
+        self.watch(f"{kafka.prefix}.fixes")
+
+    def watch(self, topic: str) -> None:
+        self._logs = [TopicPartition(topic, number) for number in PARTITIONS]
 
     def committed(self) -> int:
         if self.process.poll() is not None:
@@ -123,12 +126,13 @@ class Contender:
 
 
 @contextmanager
-def running(name: str, kafka: KafkaSettings, folder: Path) -> Iterator[Contender]:
+def running(name: str, kafka: KafkaSettings, folder: Path, *options: str) -> Iterator[Contender]:
     """`geokin` takes the model in `folder`, and default settings. A peer writes under a prefix of its own."""
     group = kafka.prefix if name == "geokin" else f"{kafka.prefix}-{name}"
     command: list[str | Path] = [sys.executable, PEERS / f"{name}.py", "worker", "--without-web"]
     if name == "geokin":
         command = [*GEOKIN, "worker", "--broker", kafka.broker, "--prefix", group, "--model", folder / "model"]
+        command += options
     else:
         create_topic(kafka.broker, f"{group}.stays")
     if name == "streams":

@@ -65,7 +65,7 @@ def _pack(value: bytes) -> bytes:
 def _unpack(held: bytes) -> bytes:
     if not held.startswith(_PACKED):
         return held
-    rows = np.frombuffer(lz4.decompress_block(held[2:]), np.uint8).reshape(CANDIDATE.itemsize, -1).T.copy()
+    rows = np.frombuffer(bytes(lz4.decompress_block(held[2:])), np.uint8).reshape(CANDIDATE.itemsize, -1).T.copy()
     if held[1]:
         _positions(rows)[:] /= UNITS_PER_DEGREE
     return rows.tobytes()[len(_PADDING) :]

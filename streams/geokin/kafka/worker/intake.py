@@ -12,16 +12,19 @@ from numpy.typing import NDArray
 
 from geokin.kafka.batches import MAX_BATCH_BYTES, MAX_BATCH_RECORDS, Chunk
 from geokin.kafka.partitioning import partitions_of
+from geokin.kafka.publisher import Pair
 from geokin.kafka.worker.outbox import Outbox
 from geokin.stages.decode import Decoded, decode_fixes, select, visits_of
 from geokin.stages.decode_record import Fault, decode_record
 from geokin.stages.partition import Stages
+from geokin_schemas.columns import Fixes
 from geokin_schemas.inputs import Control, Post, Visit
 from geokin_schemas.outputs import Reason, Topic
 
 Single = TypeVar("Single", Visit, Post)
 
 NOBODY = -1
+JOINED_FROM = 3  # records per user in a chunk, from which it is quicker to forward them as batches
 
 
 class Intake:
@@ -69,22 +72,39 @@ class Intake:
         self._reject((record, value, fault) for record, value in enumerate(self._chunk.values))
 
     def _keep_own(self, decoded: Decoded, muted: bool) -> list[tuple[int, bytes | None, Fault]]:
-        """Forwards the records of other partitions' users whole. Returns the faults of the records that stay."""
+        """Forwards the records of other partitions' users. Returns the faults of the records that stay."""
         fixes = decoded.fixes
         homes = partitions_of(fixes.users, self._partitions)
         if (homes == self._here).all():
             return decoded.faults
         away = homes[fixes.user] != self._here
-        records, rows = np.unique(decoded.record[away], return_index=True)
-        if not muted:
-            users, keys = fixes.user[away][rows], np.array([user.encode() for user in fixes.users], object)
-            for home in np.unique(homes[users]).tolist():
-                chosen = homes[users] == home
-                pairs = zip(keys[users[chosen]].tolist(), self._chunk.values[records[chosen]], strict=True)
-                self._outbox.put(Topic.FIXES, list(pairs), home)
+        firsts = away & (np.diff(decoded.record, prepend=-1) > 0)
+        records, users = decoded.record[firsts], fixes.user[firsts]
+        leaves = np.bincount(records, minlength=len(self._chunk)).astype(bool)
+        faults = [fault for fault in decoded.faults if not leaves[fault[0]]]
         decoded.fixes, decoded.record = select(fixes, ~away), decoded.record[~away]
-        gone = np.isin([record for record, _, _ in decoded.faults], records)
-        return list(compress(decoded.faults, ~gone))
+        if muted:
+            return faults
+        if len(records) >= JOINED_FROM * len(fixes.users) and len(faults) == len(decoded.faults):
+            self._forward_joined(select(fixes, away))
+        else:  # whole, so that a batch's bad fixes are rejected where its good ones go
+            keys = np.array([user.encode() for user in fixes.users], object)[users].tolist()
+            self._forward(Topic.FIXES, zip(keys, self._chunk.values[records], strict=True), homes[users])
+        return faults
+
+    def _forward_joined(self, fixes: Fixes) -> None:
+        from geokin.kafka.input_records import fix_records  # it loads Polars, which other workers can do without
+
+        records = fix_records(fixes)
+        homes = partitions_of([user for user, _ in records], self._partitions)
+        self._forward(Topic.FIXES, [(user.encode(), value) for user, value in records], homes)
+
+    def _forward(self, topic: Topic, pairs: Iterable[Pair], homes: NDArray[np.int32]) -> None:
+        groups: defaultdict[int, list[Pair]] = defaultdict(list)
+        for pair, home in zip(pairs, homes.tolist(), strict=True):
+            groups[home].append(pair)
+        for home, group in groups.items():
+            self._outbox.put(topic, group, home)
 
     def _control(self, control: Control, muted: bool) -> None:
         groups = defaultdict(list)
@@ -104,10 +124,11 @@ class Intake:
         self._reject((record, values[record], item) for record, item in decoded if isinstance(item, Fault))
         good = [(record, item) for record, item in decoded if not isinstance(item, Fault)]
         homes = partitions_of([item.user for _, item in good], self._partitions)
-        for (record, item), home in zip(good, homes.tolist(), strict=True):
-            if home != self._here:
-                self._outbox.put(topic, [(item.user.encode(), values[record])], home)
-        own = list(compress(good, homes == self._here))
+        away = homes != self._here
+        self._forward(
+            topic, [(item.user.encode(), values[record]) for record, item in compress(good, away)], homes[away]
+        )
+        own = list(compress(good, ~away))
         return [item for _, item in own], self._sources(np.array([record for record, _ in own], np.int64))
 
     def _reject(self, faults: Iterable[tuple[int, bytes | None, Fault]]) -> None:

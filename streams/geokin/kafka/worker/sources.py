@@ -1,8 +1,10 @@
 """The topics that a worker reads, and how the records of somebody else's become geokin's."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -22,6 +24,8 @@ from geokin_schemas.outputs import Topic
 KEY = "$key"
 NAMES, NUMBERS = ("user", "id", "device"), ("time", "lat", "lon", "accuracy")
 
+_encode = msgspec.json.Encoder().encode
+
 
 @dataclass(frozen=True)
 class Source:
@@ -40,32 +44,26 @@ class Source:
         if not self.paths:
             return chunk
         values = list(chunk.values)
-        records = {
-            row: self._fields(key, parsed)
-            for row, (key, parsed) in enumerate(zip(chunk.keys, map(parse_object, values), strict=True))
-            if isinstance(parsed, dict)
+        parsed = list(map(parse_object, values))
+        columns = {
+            name: self._converted(name, list(map(_text, chunk.keys)) if path[0] == KEY else _find(parsed, path))
+            for name, path in self.paths.items()
         }
         if self.datum != "wgs84":
-            _shift(
-                [r for r in records.values() if {type(r.get("lat")), type(r.get("lon"))} <= {int, float}], self.datum
-            )
-        for row, record in records.items():
-            values[row] = msgspec.json.encode(record)
-        return replace(chunk, values=Spans.of(values))
+            _shift(columns["lat"], columns["lon"], self.datum)
+        records = map(_encode, map(_record_of(tuple(columns)), *columns.values()))
+        rows = zip(values, parsed, records, strict=True)
+        return replace(chunk, values=Spans.of([new if type(fields) is dict else old for old, fields, new in rows]))
 
-    def _fields(self, key: bytes | None, parsed: dict[str, Any]) -> dict[str, Any]:
-        fields = {}
-        for name, path in self.paths.items():
-            value: Any = _text(key) if path[0] == KEY else _find(parsed, path)
-            if type(value) is int and name in NAMES:
-                value = str(value)
-            elif type(value) is str and name in NUMBERS:
-                value = _number(value)
-            if name == "time" and type(value) in (int, float) and abs(value) < 1e18:
-                value /= self.units_per_s
-            if value is not None:
-                fields[name] = value
-        return fields
+    def _converted(self, name: str, column: list[Any]) -> list[Any]:
+        if name in NAMES:
+            return [str(value) if type(value) is int else value for value in column]
+        if name in NUMBERS and not {str, list}.isdisjoint(map(type, column)):
+            column = [self._converted(name, value) if type(value) is list else value for value in column]  # a batch
+            column = [_number(value) if type(value) is str else value for value in column]
+        if name == "time" and self.units_per_s != 1:
+            return [value / self.units_per_s if _within(value, 1e18) else value for value in column]
+        return column
 
 
 def sources_of(settings: Settings) -> list[Source]:
@@ -93,15 +91,29 @@ def sources_of(settings: Settings) -> list[Source]:
     return sources
 
 
-def _find(value: Any, path: list[str]) -> Any:
+@cache
+def _record_of(names: tuple[str, ...]) -> type[msgspec.Struct]:
+    """It takes anything, and is written without what is None."""
+    return msgspec.defstruct("Translated", [(name, Any, None) for name in names], omit_defaults=True, gc=False)
+
+
+def _find(column: list[Any], path: list[str]) -> list[Any]:
+    """What lies at the end of the path in each value, or None."""
     for step in path:
-        if isinstance(value, dict):
-            value = value.get(step)
-        elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
-            value = value[int(step)]
-        else:
-            return None
-    return value
+        index = int(step) if step.isdecimal() else sys.maxsize
+        column = [
+            value.get(step)
+            if type(value) is dict
+            else value[index]
+            if type(value) is list and index < len(value)
+            else None
+            for value in column
+        ]
+    return column
+
+
+def _within(value: Any, limit: float) -> bool:
+    return type(value) in (int, float) and abs(value) <= limit
 
 
 def _text(key: bytes | None) -> str | None:
@@ -118,8 +130,11 @@ def _number(text: str) -> float | str:
         return text
 
 
-def _shift(records: list[dict[str, Any]], datum: Any) -> None:
-    records = [record for record in records if abs(record["lat"]) <= 90 and abs(record["lon"]) <= 180]
-    lat, lon = (np.array([record[name] for record in records], float) for name in ("lat", "lon"))
-    for record, *position in zip(records, *(column.tolist() for column in to_wgs84(lat, lon, datum)), strict=True):
-        record["lat"], record["lon"] = position
+def _shift(lat: list[Any], lon: list[Any], datum: Any) -> None:
+    for north, east in zip(lat, lon, strict=False):
+        if type(north) is type(east) is list:  # a batch
+            _shift(north, east, datum)
+    rows = [row for row in range(min(len(lat), len(lon))) if _within(lat[row], 90) and _within(lon[row], 180)]
+    shifted = to_wgs84(np.array([lat[row] for row in rows], float), np.array([lon[row] for row in rows], float), datum)
+    for row, north, east in zip(rows, *(column.tolist() for column in shifted), strict=True):
+        lat[row], lon[row] = north, east

@@ -36,6 +36,12 @@ def test_positions_move_to_wgs84():
     assert fix == {"lat": lat[0], "lon": lon[0]} != {"lat": 39.9, "lon": 116.4}
 
 
+def test_a_batch_is_translated_as_its_single_fixes_are():
+    single, batch = b'{"time": 1500, "lat": "39.9", "lon": 116.4}', b'{"time": [1500], "lat": ["39.9"], "lon": [116.4]}'
+    found = translated([(None, single), (None, batch)], source_datum="gcj02", source_time_unit="ms")
+    assert json.loads(found[1]) == {name: [value] for name, value in json.loads(found[0]).items()}
+
+
 @pytest.mark.parametrize(
     ("worker", "message"),
     [
