@@ -11,7 +11,7 @@ from geokin.readers import conll
 from geokin.readers.checked import check_file
 from geokin.readers.columns import TEXTS, Block, plain
 from geokin.readers.files import HEAD_BYTES, JSON, PARQUET, File, Paths, find_files
-from geokin.readers.json_text import array_pieces, decode_items, decode_lines
+from geokin.readers.json_text import JSON_START, array_pieces, decode_items, decode_lines
 from geokin.readers.records import Records
 from geokin.readers.tally import Tally
 from geokin.settings import Settings
@@ -56,7 +56,7 @@ class Corpus:
     def _read(self, file: File) -> None:
         data = b"" if file.suffix in PARQUET else b"".join(file.whole_lines(file.chunks()))
         start = data[:HEAD_BYTES].lstrip()
-        if start and (file.suffix in JSON or re.match(rb'(\[\s*)?\{\s*"', start)):
+        if start and (file.suffix in JSON or JSON_START.match(start)):
             self._read_json(file, data)
         elif conll.is_conll(lines := file.text(data).split("\n")):
             for line, text, spans in conll.sentences(file, lines):

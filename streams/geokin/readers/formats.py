@@ -22,13 +22,11 @@ from geokin.readers.files import (
     NothingToRead,
 )
 from geokin.readers.gpx import read_gpx
-from geokin.readers.json_text import ARRAY_START, array_pieces, decode_items, decode_lines
+from geokin.readers.json_text import ARRAY_START, JSON_START, array_pieces, decode_items, decode_lines
 from geokin.readers.parquet import read_parquet
 from geokin.readers.records import Records
 from geokin.readers.values import with_position
 from geokin_schemas.errors import GeokinError
-
-_JSON_START = re.compile(rb'\s*(\[\s*)?\{\s*"')
 
 
 def read_blocks(file: File, columns: Columns, given: Sequence[str]) -> Generator[Block, None, None]:
@@ -68,7 +66,7 @@ def _blocks(file: File, rest: Iterator[bytes], columns: Columns, given: Sequence
         if "accuracy" not in columns:
             raise NothingToRead(f"{file.path} is XML, from which only the fixes of GPX are read")
         return read_gpx(file, chunks)
-    if file.suffix in JSON or (file.suffix not in DELIMITED and _JSON_START.match(start)):
+    if file.suffix in JSON or (file.suffix not in DELIMITED and JSON_START.match(start)):
         return _json_blocks(file, start, chunks, columns, given)
     if file.suffix not in DELIMITED and [name for name, column in columns.items() if column.required] == ["text"]:
         return _plain_text(file, chunks)

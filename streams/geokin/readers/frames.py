@@ -57,18 +57,13 @@ def to_polars(frame: Any, columns: Columns, settings: InputSettings) -> pl.DataF
         points = points.where(points.geom_type == "Point")
         cells = {"lat": points.y, "lon": points.x} | cells
     wanted = match(cells, columns, settings.columns).values()
-    return pl.DataFrame(
-        [_series(name, column) if name in wanted else _nulls(name, len(frame)) for name, column in cells.items()]
-    )
+    nulls = pl.repeat(None, len(frame), eager=True)  # the other columns' names remain, for an error to list
+    return pl.DataFrame({name: _series(column) if name in wanted else nulls for name, column in cells.items()})
 
 
-def _nulls(name: str, count: int) -> pl.Series:
-    return pl.repeat(None, count, eager=True).alias(name)
-
-
-def _series(name: str, column: Any) -> pl.Series:
+def _series(column: Any) -> pl.Series:
     if column.dtype.kind == "M" and getattr(column.dtype, "tz", None):  # Polars lacks some of pandas' zones
-        return pl.Series(name, column.array.tz_convert("UTC").tz_localize(None).to_numpy()).dt.replace_time_zone("UTC")
+        return pl.Series(column.array.tz_convert("UTC").tz_localize(None).to_numpy()).dt.replace_time_zone("UTC")
     if column.dtype == object:  # may hold values of several types
         column = column.astype("string")
-    return pl.Series(name, column)
+    return pl.Series(column)

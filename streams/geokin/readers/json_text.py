@@ -18,6 +18,7 @@ from geokin_schemas.outputs import Rejected
 
 ARRAYS = "locations|semanticSegments|rawSignals|features|fixes|visits|posts|points|data|records|results|items"
 ARRAY_START = re.compile(rb'"(%s)"\s*:\s*\[(?=\s*[{\]])' % ARRAYS.encode())
+JSON_START = re.compile(rb'\s*(\[\s*)?\{\s*"')
 UNDECODABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))

@@ -24,18 +24,19 @@ def in_order(parts: Iterable[Rows], order: Order, tally: Tally) -> Iterator[Rows
     """Batches sorted by user and then time, or by time alone. Rows that tie keep their order."""
     held: list[Rows] = []
     runs: list[_Run] = []
-    count, spill = 0, None
+    count = 0
     with ExitStack() as stack:
         for part in parts:
             if count and count + len(part["time"]) > RUN_ROWS:
                 # The file is unlinked from the start and only its owner can open it, so no location outlives a crash.
-                spill = spill or stack.enter_context(tempfile.TemporaryFile(prefix="geokin-"))
-                runs.append(_Run(_sorted(held, order), spill))
+                spill = runs[0].file if runs else stack.enter_context(tempfile.TemporaryFile(prefix="geokin-"))
+                runs.append(_Run(spill, _sorted(held, order)))
                 held, count = [], 0
             held.append(part)
             count += len(part["time"])
         if runs:
-            yield from ahead(_merged([*runs, _Run(_sorted(held, order))], order, tally), 2)
+            runs.append(_Run(runs[0].file, _sorted(held, order)))
+            yield from ahead(_merged(runs, order, tally), 2)
         elif held:
             yield from _batches(_sorted(held, order))
 
@@ -46,42 +47,42 @@ def _batches(rows: Rows) -> Iterator[Rows]:
 
 
 def _sorted(parts: list[Rows], order: Order) -> Rows:
-    """It empties the parts a column at a time, so that the rows are never in memory twice."""
+    """It empties the parts and moves the rows a column at a time, so that they are never in memory twice."""
     rows = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
     if (places := _argsort(rows["user"] if order == "user" else None, rows["time"])) is None:
         return rows
     # The cache copes with a stream for each user. Mixing users reads such streams, and parting them writes them.
-    ranks = _placed(np.arange(len(places)), places) if order == "user" else None
+    scatter = order == "user"
+    places = _moved(np.arange(len(places)), places, scatter) if scatter else places
+    return {name: _moved(rows.pop(name), places, scatter) for name in list(rows)}
 
-    def arrange(name: str) -> None:
-        rows[name] = rows[name].take(places) if ranks is None else _placed(rows[name], ranks)
+
+def _moved(values: NDArray[Any], places: NDArray[np.intp], scatter: bool) -> NDArray[Any]:
+    """Each value put at its place, or else the value at each place. Two threads do half each."""
+    moved = np.empty_like(values)  # made here: what another thread allocates is slow to return to the system
+
+    def move(half: slice) -> None:
+        if scatter:
+            moved[places[half]] = values[half]
+        else:
+            values.take(places[half], out=moved[half], mode="clip")  # the default mode would fill a copy
 
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(arrange, rows))
-    return rows
-
-
-def _placed(values: NDArray[Any], places: NDArray[np.intp]) -> NDArray[Any]:
-    placed = np.empty_like(values)
-    placed[places] = values
-    return placed
+        list(pool.map(move, [slice(len(values) // 2), slice(len(values) // 2, None)]))
+    return moved
 
 
 class _Run:
-    """Sorted rows, in memory or else appended to a file, one column after another."""
+    """Sorted rows in the spill file, one column after another."""
 
-    def __init__(self, rows: Rows, file: IO[bytes] | None = None) -> None:
-        self.count, self.taken = len(rows["time"]), 0
-        self._file, self._rows = file, {} if file else rows
-        self._types = {name: column.dtype for name, column in rows.items()}
-        self._offsets = {name: _append(file, column) for name, column in rows.items()} if file else {}
+    def __init__(self, file: IO[bytes], rows: Rows) -> None:
+        self.file, self.count, self.taken = file, len(rows["time"]), 0
+        self._columns = {name: (column.dtype, _append(file, column)) for name, column in rows.items()}
 
     def _read(self, name: str, count: int) -> NDArray[Any]:
-        if not self._file:
-            return self._rows[name][self.taken : self.taken + count]
-        dtype = self._types[name]
-        self._file.seek(self._offsets[name] + self.taken * dtype.itemsize)
-        return np.frombuffer(self._file.read(min(count, self.count - self.taken) * dtype.itemsize), dtype)
+        dtype, start = self._columns[name]
+        self.file.seek(start + self.taken * dtype.itemsize)
+        return np.frombuffer(self.file.read(min(count, self.count - self.taken) * dtype.itemsize), dtype)
 
     def keys(self, count: int, order: Order) -> NDArray[Any]:
         """Those of the next rows. Complex numbers compare as (user, time) does."""
@@ -89,7 +90,7 @@ class _Run:
         return time_s if order == "time" else self._read("user", count) + 1j * time_s
 
     def take(self, count: int) -> Rows:
-        rows = {name: self._read(name, count) for name in self._types}
+        rows = {name: self._read(name, count) for name in self._columns}
         self.taken += count
         return rows
 

@@ -54,12 +54,8 @@ def _rows(path: str) -> Iterator[Row]:
                 ways = [member.ref for member in thing.members if member.type == "w" and member.role != "inner"]
                 relations.append(_Relation(thing.id, name, category, ways))
             else:
-                yield (
-                    f"{kind}{thing.id}",
-                    name,
-                    category,
-                    *_middle(_points([thing]) if kind == "n" else _outline(thing)),
-                )
+                points = _points([thing]) if kind == "n" else _outline(thing)
+                yield f"{kind}{thing.id}", name, category, *_middle(points)
         outlines = _outlines(path, nodes, {way for relation in relations for way in relation.ways})
         for number, name, category, ways in relations:
             yield f"r{number}", name, category, *_middle([point for way in ways for point in outlines.get(way, [])])

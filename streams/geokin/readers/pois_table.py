@@ -113,9 +113,9 @@ def _path(cells: pl.Series) -> pl.Series:
 def _first(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.List(pl.String):
         return cells.list.first()
-    return (
-        pl.repeat(None, len(cells), dtype=pl.String, eager=True) if cells.dtype.is_nested() else cells.cast(pl.String)
-    )
+    if cells.dtype.is_nested():
+        return pl.repeat(None, len(cells), dtype=pl.String, eager=True)
+    return cells.cast(pl.String)
 
 
 def _closed(frame: pl.DataFrame) -> pl.Series:

@@ -79,7 +79,7 @@ def decode_topic_lines(piece: bytes, first_line: int) -> tuple[pl.DataFrame, int
     if any(decoded.faults or decoded.controls for decoded in halves):
         return None
     frames = [_frame(each.fixes, each.record + first_line + at) for each, at in zip(halves, (0, half), strict=True)]
-    return pl.concat(frames, how="diagonal"), len(ends)
+    return pl.concat(frames, how="diagonal", rechunk=True), len(ends)  # a copy frees the decoder's far larger arrays
 
 
 def _frame(fixes: Fixes, lines: NDArray[np.int64]) -> pl.DataFrame:
