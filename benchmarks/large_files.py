@@ -12,7 +12,7 @@ import polars as pl
 
 from benchmarks import harness
 from benchmarks.harness import GEOKIN, SCALE, Row, measure_command
-from benchmarks.readers import ISO, RECORDS_HEAD, RECORDS_ITEM, RECORDS_TAIL
+from benchmarks.inputs import ISO, RECORDS_HEAD, RECORDS_ITEM, RECORDS_TAIL
 
 PIECE_ROWS = 500_000
 STRIDE = 61_803_401  # shares no factor with a power of ten, so that stepping by it visits every row once

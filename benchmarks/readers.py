@@ -19,6 +19,7 @@ import trackintel
 
 from benchmarks import harness
 from benchmarks.harness import GEOKIN, SCALE, Row, best_s, measure_command
+from benchmarks.inputs import ISO, simulated_fixes, write_geojson, write_geolife, write_gpx, write_records
 from geokin.readers.frames import fixes_from_frame
 from geokin.readers.history import read_fixes
 from geokin.readers.posts import read_posts
@@ -29,57 +30,6 @@ from geokin_models.simulation.world import simulate
 from geokin_schemas.outputs import Stay
 
 USUAL_FIXES = 1_000_000
-ISO = pl.from_epoch(pl.col("time").cast(pl.Int64)).dt.strftime("%Y-%m-%dT%H:%M:%SZ")
-RECORDS_HEAD, RECORDS_TAIL = '{\n  "locations": [', "]\n}"
-RECORDS_ITEM = pl.format(
-    """{{
-    "latitudeE7": {},
-    "longitudeE7": {},
-    "accuracy": 20,
-    "activity": [{{"activity": [{{"type": "STILL", "confidence": 100}}], "timestamp": "{}"}}],
-    "source": "WIFI",
-    "deviceTag": 1234567,
-    "timestamp": "{}"
-  }}""",
-    *((pl.col(name) * 1e7).round().cast(pl.Int64) for name in ("lat", "lon")),
-    ISO,
-    ISO,
-)
-
-
-def simulated_fixes(count: int) -> pl.DataFrame:
-    """In the order of a server's log: by time, users interleaved."""
-    fixes = simulate(users=count // 5000 + 2, days=7, seed=5).fixes.head(count)
-    return fixes.with_columns(pl.col("lat", "lon").round(6), pl.col("accuracy").round(1)).sort("time")
-
-
-def write_lines(frame: pl.DataFrame, path: Path, head: str, line: pl.Expr, tail: str = "", between: str = "\n") -> None:
-    path.write_text(head + frame.select(line.str.join(between)).item() + tail)
-
-
-def write_geolife(fixes: pl.DataFrame, path: Path) -> None:
-    time = pl.from_epoch(pl.col("time").cast(pl.Int64))
-    day = (pl.col("time").floor() / 86_400 + 25_569).round(10)
-    line = pl.format("{},{},0,100,{},{}", "lat", "lon", day, time.dt.strftime("%Y-%m-%d,%H:%M:%S"))
-    for (user, day_number), rows in fixes.group_by(pl.col("user").rank("dense"), pl.col("time") // 86_400):
-        folder = path / f"{user:03}" / "Trajectory"
-        folder.mkdir(parents=True, exist_ok=True)
-        write_lines(rows, folder / f"{day_number:.0f}.plt", "Geolife trajectory\r\n" * 6, line, "\r\n", "\r\n")
-
-
-def write_gpx(fixes: pl.DataFrame, path: Path) -> None:
-    point = pl.format('<trkpt lat="{}" lon="{}"><ele>44.5</ele><time>{}</time></trkpt>', "lat", "lon", ISO)
-    write_lines(fixes, path, '<gpx version="1.1"><trk><trkseg>\n', point, "</trkseg></trk></gpx>")
-
-
-def write_records(fixes: pl.DataFrame, path: Path) -> None:
-    write_lines(fixes, path, RECORDS_HEAD, RECORDS_ITEM, RECORDS_TAIL, ", ")
-
-
-def write_geojson(fixes: pl.DataFrame, path: Path) -> None:
-    point = pl.struct(type=pl.lit("Point"), coordinates=pl.concat_list("lon", "lat"))
-    feature = pl.struct(type=pl.lit("Feature"), geometry=point, properties=pl.struct("user", time=ISO))
-    write_lines(fixes, path, '{"type":"FeatureCollection","features":[\n', feature.struct.json_encode(), "]}", ",\n")
 
 
 def ordered(frame: pd.DataFrame) -> pd.DataFrame:
@@ -119,6 +69,7 @@ FORMATS: dict[str, tuple[float, Callable, str, Callable]] = {
     "fixes.geojson": (0.1, write_geojson, "GeoPandas", lambda path: ordered(geopandas.read_file(path))),
     "track.gpx": (0.1, write_gpx, "gpxpy", peer_gpx),
 }
+# These are slower than the engine above, and would take minutes at the large size.
 DEFAULT_ENGINES: dict[str, Callable] = {
     "fixes.csv": lambda path: ordered(pd.read_csv(path)),
     "fixes.jsonl": lambda path: ordered(pd.read_json(path, lines=True)),
@@ -145,7 +96,7 @@ def reading(size: str, data: Path | None) -> Iterator[Row]:
                 assert count_rows(read_fixes([path], settings, Tally())) == count
 
             yield compared(f"Read {name}", "fixes", count, read, peer, partial(peer_read, path), size)
-            if plain_read := DEFAULT_ENGINES.get(name):
+            if size != "large" and (plain_read := DEFAULT_ENGINES.get(name)):
                 yield compared(f"Read {name}", "fixes", count, read, "pandas", partial(plain_read, path), size)
             if share == 1:
                 seconds, peak_mb = measure_command([*GEOKIN, "stays", path])
@@ -185,20 +136,10 @@ def posts(size: str, data: Path | None) -> Iterator[Row]:
 def writing(size: str, data: Path | None) -> Iterator[Row]:
     count = int(50_000 * SCALE[size])
     truth = simulate(users=count // 20, days=7, seed=5).stays.select("user", "arrived_s", "left_s", "lat", "lon")
-    stays = [
-        Stay(
-            f"{user}-{times_s[0]:.0f}",
-            user,
-            *(datetime.fromtimestamp(int(s), UTC) for s in times_s),
-            lat,
-            lon,
-            "closed",
-            9,
-            0.0,
-            revision=1,
-        )
-        for user, *times_s, lat, lon in truth.head(count).iter_rows()
-    ]
+    stays = []
+    for user, arrived_s, left_s, lat, lon in truth.head(count).iter_rows():
+        times = (datetime.fromtimestamp(int(time_s), UTC) for time_s in (arrived_s, left_s))
+        stays.append(Stay(f"{user}@{arrived_s:.0f}", user, *times, lat, lon, "closed", 9, 0.0, revision=1))
 
     def table() -> pd.DataFrame:
         return pd.DataFrame(map(msgspec.structs.asdict, stays))

@@ -14,6 +14,7 @@ from confluent_kafka.admin import OffsetSpec
 
 from benchmarks import harness
 from benchmarks.harness import GEOKIN, SCALE, Row, measure_command
+from benchmarks.inputs import frame_of
 from deploy.kafka.local import LocalKafka, run_java
 from geokin.kafka.progress import caught_up
 from geokin.kafka.settings import KafkaSettings
@@ -55,7 +56,8 @@ def _measure(source: Path, whose: str, scratch: Path) -> Iterator[Row]:
         settings, broker = Settings.of(kafka={"broker": cluster.address}), ["--broker", cluster.address]
         count, sample = _count_and_sample(source, settings)
         plain_rate = _plain_rate(Deployment(KafkaSettings(cluster.address, "plain"), scratch), sample)
-        measure_command([*GEOKIN, "replay", source, *broker, "--prefix", "warm"])  # compiles, and warms the broker up
+        sample.write_parquet(warm := scratch / "warm.parquet")
+        measure_command([*GEOKIN, "replay", warm, *broker, "--prefix", "warm"])  # compiles, and warms the broker up
 
         seconds, peak_mb = measure_command([*GEOKIN, "replay", source, *broker])
         with Deployment(settings.kafka, scratch) as deployment:
@@ -80,17 +82,8 @@ def _measure(source: Path, whose: str, scratch: Path) -> Iterator[Row]:
 
 def _count_and_sample(source: Path, settings: Settings) -> tuple[int, pl.DataFrame]:
     tally = Tally()
-    batches = read_fixes([source], settings.input, tally, order="time")
-    first = next(batches)
-    for _ in batches:
-        pass
-    columns = {
-        "user": pl.Series(first.users).gather(first.user),
-        "time": first.time_s,
-        "lat": first.lat,
-        "lon": first.lon,
-    }
-    return tally.accepted, pl.DataFrame(columns).head(PLAIN_FIXES)
+    first = next(read_fixes([source], settings.input, tally, order="time"))  # by then all has been read
+    return tally.accepted, frame_of(first).head(PLAIN_FIXES)
 
 
 def _plain_rate(deployment: Deployment, fixes: pl.DataFrame) -> float:

@@ -1,6 +1,7 @@
 """Errors in the stays found: on the simulator's truth beside trackintel and MovingPandas, and under late delivery.
 
 Each peer is run over a grid of its settings and credited with its best result on the very data that is scored.
+That takes them too long at the large size, where geokin is scored alone.
 """
 
 import itertools
@@ -64,6 +65,9 @@ def against_peers(size: str, data: Path | None) -> Iterator[Row]:
         world = simulate(max(1, round(users * harness.SCALE[size])), DAYS, SEED, interval_s=interval_s)
         ours = score_stays(detect(batches_of(world.fixes)), world.stays)
         what = f"{len(world.stays):,} stays, a fix per {interval_s} s"
+        if size == "large":
+            yield Row("Stays found", "Python", f"{what}: {_worded(ours)}", ours.f1, "F1")
+            continue
         for name, peer in (("trackintel", _trackintel), ("MovingPandas", _movingpandas)):
             scores = {settings: score_stays(found, world.stays) for settings, found in peer(world.fixes)}
             settings, best = min(scores.items(), key=lambda item: item[1].errors)
@@ -73,7 +77,9 @@ def against_peers(size: str, data: Path | None) -> Iterator[Row]:
 
 def a_day_late(size: str, data: Path | None) -> Iterator[Row]:
     """A tenth of each user's three-hour blocks arrive a day late, or never."""
-    fixes = recorded(size, data)
+    if size == "large":  # the usual input is already as large as GeoLife
+        return
+    fixes = recorded(harness.SCALE[size], data)
     blocks = fixes.select(pl.struct("user", pl.col("time") // BLOCK_S).rle_id()).to_series().to_numpy()
     late = np.random.default_rng(SEED).random(blocks.max() + 1)[blocks] < 0.1
     ordered = detect(batches_of(fixes))

@@ -6,6 +6,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Iterable, Iterator
+from functools import lru_cache, partial
 from pathlib import Path
 
 import geopandas
@@ -16,6 +17,9 @@ import trackintel
 
 from benchmarks import harness
 from benchmarks.harness import GEOKIN, SCALE, Row, best_s, measure_command
+from benchmarks.inputs import frame_of, write_geolife
+from geokin.readers.history import read_fixes
+from geokin.readers.tally import Tally
 from geokin.settings import Settings
 from geokin.stages.partition import Stages
 from geokin_models.simulation.world import simulate
@@ -35,17 +39,13 @@ open(sys.argv[2], "w").write(str(time.perf_counter() - started))
 """
 
 
-def recorded(size: str, data: Path | None) -> pl.DataFrame:
+@lru_cache(maxsize=1)
+def recorded(scale: float, data: Path | None) -> pl.DataFrame:
     """GeoLife, or simulated fixes as dense as its own, by user and time."""
     if data is None:
-        return simulate(round(USUAL_FIXES * min(1, SCALE[size]) / 250_000), 17, seed=7, interval_s=5).fixes
-    from geokin.readers.history import read_fixes
-    from geokin.readers.tally import Tally
-
-    return pl.concat(
-        pl.DataFrame({"user": pl.Series(b.users).gather(b.user), "time": b.time_s, "lat": b.lat, "lon": b.lon})
-        for b in read_fixes([data], Settings.of().input, Tally())
-    ).with_columns(accuracy=pl.lit(None, pl.Float64))
+        return simulate(round(USUAL_FIXES * scale / 250_000), 17, seed=7, interval_s=5).fixes
+    fixes = pl.concat(map(frame_of, read_fixes([data], Settings.of().input, Tally())))
+    return fixes.with_columns(accuracy=pl.lit(None, pl.Float64))
 
 
 def batches_of(fixes: pl.DataFrame, rows: int = 100_000) -> list[Fixes]:
@@ -64,6 +64,13 @@ def _outputs(batches: Iterable[Fixes], preset: Preset) -> list[Output]:
     return outputs + stages.control(Control(control="flush", users=stages.unflushed(), time=0))
 
 
+def _rates(batches: list[Fixes], repeats: int) -> list[float]:
+    """Fixes a second, under the paper's preset and the default one."""
+    _outputs(batches[:1], "ties")  # loads the kernels
+    count = sum(map(len, batches))
+    return [count / best_s(partial(_outputs, batches, preset), repeats) for preset in ("paper", "ties")]
+
+
 def detect(batches: Iterable[Fixes], preset: Preset = "ties") -> pl.DataFrame:
     """The stays that a consumer ends with."""
     latest = {key: stay for topic, _, key, stay in _outputs(batches, preset) if topic == Topic.STAYS}
@@ -79,28 +86,17 @@ def positionfixes_of(fixes: pl.DataFrame) -> trackintel.Positionfixes:
     return trackintel.Positionfixes(frame)
 
 
-def _write_geolife(fixes: pl.DataFrame, folder: Path) -> None:
-    """One file per user and thousand fixes, as GeoLife has."""
-    when = pl.from_epoch(pl.col("time").cast(pl.Int64))
-    days = (pl.col("time") / 86_400 + 25_569).round(10)
-    columns = {"zero": 0, "feet": 492, "days": days, "date": when.dt.date(), "clock": when.dt.strftime("%T")}
-    header = "Geolife trajectory\nWGS 84\nAltitude is in Feet\nReserved 3\n0,2,255,My Track,0,0,2,8421376\n0\n"
-    for number, own in enumerate(fixes.partition_by("user")):
-        (files := folder / f"{number:03}" / "Trajectory").mkdir(parents=True)
-        for part, rows in enumerate(own.select(pl.col("lat", "lon").round(6), **columns).iter_slices(1300)):
-            (files / f"{part:014}.plt").write_text(header + rows.write_csv(include_header=False))
-
-
-def _sample(fixes: pl.DataFrame) -> list[str]:
+def _sample(fixes: pl.DataFrame) -> pl.DataFrame:
     """Users at random, with about `PEER_FIXES` between them."""
     counts = fixes.group_by("user").len().sort("user").sample(fraction=1, shuffle=True, seed=0)
-    return counts.filter(pl.col("len").cum_sum() - pl.col("len") < PEER_FIXES)["user"].to_list()
+    users = counts.filter(pl.col("len").cum_sum() - pl.col("len") < PEER_FIXES)["user"].to_list()
+    return fixes.filter(pl.col("user").is_in(users))
 
 
-def from_memory_and_files(size: str, data: Path | None) -> Iterator[Row]:
-    fixes = recorded(size, data)
-    sample = fixes.filter(pl.col("user").is_in(_sample(fixes)))
-    copies = max(1, round(SCALE[size]))
+def from_memory(size: str, data: Path | None) -> Iterator[Row]:
+    """The large input is ten copies of the usual one, under other names."""
+    fixes, copies = recorded(min(1, SCALE[size]), data), max(1, round(SCALE[size]))
+    sample = _sample(fixes)
     what = f"{len(fixes) * copies:,} fixes"
 
     positionfixes = positionfixes_of(sample)
@@ -110,17 +106,23 @@ def from_memory_and_files(size: str, data: Path | None) -> Iterator[Row]:
         Fixes([f"{user}.{n}" for user in b.users], b.user, b.time_s, b.lat, b.lon, b.accuracy_m, b.devices, b.device)
         for n, b in itertools.product(range(copies), once)
     ]
-    paper, cleaned = (len(fixes) * copies / best_s(lambda p=p: _outputs(batches, p)) for p in ("paper", "ties"))
+    paper, cleaned = _rates(batches, 1 if size == "large" else 3)
     peer = f"trackintel generate_staypoints, {peer_rate:,.0f} fixes/s"
     yield Row("Detection, paper", "Python", what, paper, "fixes/s", None, peer, paper / peer_rate)
     yield Row("Detection, default", "Python", what, cleaned, "fixes/s", None, peer, cleaned / peer_rate)
     yield Row("Detection, default", "Python", what, cleaned, "fixes/s", None, "paper", cleaned / paper)
 
+
+def from_files(size: str, data: Path | None) -> Iterator[Row]:
+    if size == "large":  # see `large_files`
+        return
+    fixes = recorded(SCALE[size], data)
+    sample = _sample(fixes)
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         if data is None:
-            _write_geolife(fixes, data := folder / "all")
-        _write_geolife(sample.filter(pl.col("lat").abs() <= 90), folder / "sample")
+            write_geolife(fixes, data := folder / "all")
+        write_geolife(sample.filter(pl.col("lat").abs() <= 90), folder / "sample")
         measure_command([sys.executable, "-c", TRACKINTEL_FROM_FILES, folder / "sample", folder / "seconds"])
         peer_rate = len(sample) / float((folder / "seconds").read_text())
         peer = f"trackintel read_geolife and generate_staypoints, {peer_rate:,.0f} fixes/s"
@@ -135,8 +137,7 @@ def from_memory_and_files(size: str, data: Path | None) -> Iterator[Row]:
 def cleaning(size: str, data: Path | None) -> Iterator[Row]:
     """At one fix a minute, where thinning saves the default settings nothing."""
     fixes = simulate(round(200 * SCALE[size]), 7, seed=7).fixes
-    batches = batches_of(fixes)
-    paper, cleaned = (len(fixes) / best_s(lambda p=p: _outputs(batches, p)) for p in ("paper", "ties"))
+    paper, cleaned = _rates(batches_of(fixes), 3)
     what = f"{len(fixes):,} fixes, one a minute"
     yield Row("Detection, default", "Python", what, cleaned, "fixes/s", None, "paper", cleaned / paper)
 
@@ -169,4 +170,4 @@ def interleaved(size: str, data: Path | None) -> Iterator[Row]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    harness.main(from_memory_and_files, cleaning, interleaved)
+    harness.main(from_memory, from_files, cleaning, interleaved)
