@@ -156,13 +156,13 @@ def _with_date(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _without_thousands(frame: pl.DataFrame, name: str) -> pl.Series:
-    """An accuracy of 1,200 m: the latitudes show whether its comma is the decimal mark."""
+    """An accuracy of 1,200 m or 1 200 m. The latitudes show whether its comma is the decimal mark."""
     cells = frame[name]
     if name != "accuracy" or cells.dtype != pl.String or frame.schema["lat"] != pl.String:
         return cells
-    mark = "." if frame["lat"].head(100).str.contains(",", literal=True).any() else ","
-    grouped = cells.str.contains(rf"^\s*[1-9]\d?\d?(?:[{mark}]\d{{3}})+(?:[^{mark}\d]|$)").fill_null(False)
-    return cells.str.replace_all(mark, "", literal=True).zip_with(grouped, cells) if grouped.any() else cells
+    marks = r"\s." if frame["lat"].head(100).str.contains(",", literal=True).any() else r"\s,"
+    grouped = cells.str.contains(rf"^\s*[1-9]\d?\d?(?:[{marks}]\d{{3}})+(?:[^{marks}\d]|\s\D|\s?$)").fill_null(False)
+    return cells.str.replace_all(f"[{marks}]", "").zip_with(grouped, cells) if grouped.any() else cells
 
 
 def _is_several_people(rows: pl.DataFrame) -> bool:

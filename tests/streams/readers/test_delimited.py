@@ -142,6 +142,7 @@ def test_several_people_under_an_unknown_column_are_not_read_as_one(tmp_path):
 
 @pytest.mark.parametrize("marks", [{}, str.maketrans(".,", ",.")])
 def test_the_latitudes_show_which_mark_groups_an_accuracys_thousands(tmp_path, marks):
-    rows = [f"{T0};39.9;116.4;{accuracy}".translate(marks) for accuracy in ("1,200", "1.200", "2,500.5")]
+    spelt = {"1,200": 1200, "1.200": 1.2, "2,500.5": 2500.5, "1,300 m": 1300, "1 400 ": 1400, "1\u202f500.5": 1500.5}
+    rows = [f"{T0};39.9;116.4;{accuracy}".translate(marks) for accuracy in spelt]
     path = write(tmp_path / "a.csv", "\n".join(["time;lat;lon;accuracy", *rows]))
-    assert next(read_fixes([path], InputSettings(), Tally())).accuracy_m.tolist() == [1200, 1.2, 2500.5]
+    assert next(read_fixes([path], InputSettings(), Tally())).accuracy_m.tolist() == list(spelt.values())
