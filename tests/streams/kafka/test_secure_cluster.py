@@ -87,6 +87,7 @@ def test_every_command_works_with_the_rights_that_topics_prints(deployment, tmp_
     }
     provision(deployment, "--role", "worker")
     worker = deployment.worker()
+    assert "ranking.length is 5 here" in deployment.run("rollout", "--set", "ranking.length=5").stderr
     deployment.settings |= {"kafka.username": "geokin", "kafka.password": PASSWORDS["geokin"]}
     deployment.settings |= {"kafka.sasl_mechanism": "SCRAM-SHA-512"}
 
@@ -97,6 +98,11 @@ def test_every_command_works_with_the_rights_that_topics_prints(deployment, tmp_
     )
     provision(deployment, "--role", "tail", topics=False)
     assert json.loads(deployment.run("tail", "stays", "--latest").stdout)["fixes"] == 50
+
+    provision(deployment, "--role", "fit", topics=False)
+    pois = write_lines(tmp_path / "pois.jsonl", [{"category": kind, "lat": 40, "lon": 116} for kind in ("cafe", "gym")])
+    fit = deployment.run("fit", "--broker", deployment.kafka.broker, "--pois", pois, "-o", tmp_path / "model")
+    assert "1 stays in the live histories" in fit.stderr
 
     provision(deployment, "--role", "serve", topics=False)
     token = deployment.run("token", "create", "--reader").stdout.strip()
