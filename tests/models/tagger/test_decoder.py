@@ -16,11 +16,12 @@ from geokin_models.tagger.gazetteer import Gazetteer
 from geokin_models.tagger.training import Recipe, export, train_crfsuite
 
 
+@pytest.mark.parametrize("templates", [tuple(TEMPLATES), ("baseline", "words", "pois")])
 @pytest.mark.parametrize("on_base", [False, True])
-def test_gives_crfsuites_own_tags_and_probabilities(tagger, examples, tmp_path, on_base):
+def test_gives_crfsuites_own_tags_and_probabilities(tagger, examples, tmp_path, on_base, templates):
     lexicon = tagger.model.lexicon
     pois = Gazetteer(["幸福", "海底捞"], np.array([31.2, 31.3]), np.full(2, 121.4), lexicon.alphabet, tagger.settings)
-    recipe = Recipe(lexicon, tuple(TEMPLATES), pois, tagger.model if on_base else None)
+    recipe = Recipe(lexicon, templates, pois, tagger.model if on_base else None)
     attributes = train_crfsuite(examples, recipe, tmp_path / "crf")
     model = export(tmp_path / "crf", attributes)
     rng = random.Random(1)
