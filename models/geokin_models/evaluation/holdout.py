@@ -28,7 +28,7 @@ def cells_as_pois(lat: Floats, lon: Floats, cell_m: float) -> Pois:
     width = step / np.cos(np.radians(middle.round().clip(-89, 89)))  # one for each degree, so that the squares line up
     cells = pl.DataFrame({"lat": middle.clip(-90, 90), "lon": ((np.floor(lon / width) + 0.5) * width).clip(-180, 180)})
     return Pois.from_frame(
-        cells.unique().sort("lat", "lon").with_row_index("id").with_columns(category=pl.lit("other"))
+        cells.unique().sort("lat", "lon").with_row_index("id").with_columns(category=pl.lit("landmark"))
     )
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from geokin_models.homes import at_home
 from geokin_models.pois.index import Pois, positions
-from geokin_models.pois.taxonomy import RESIDENTIAL, SENSITIVE
+from geokin_models.pois.taxonomy import CATEGORIES, OTHER, RESIDENTIAL, SENSITIVE
 from geokin_models.recommender.gravity import attraction, first_in_reach
 from geokin_models.recommender.settings import RecommenderSettings
 from geokin_models.recommender.votes import NEARBY, count_votes
@@ -32,7 +32,8 @@ class Recommender:
             known = ", ".join(pois.categories)
             raise GeokinError(f"recommender.exclude names {', '.join(sorted(unknown))}; the categories are {known}")
         self._settings, self._pois = settings, pois
-        self._allowed = np.append(~pois.is_in({*SENSITIVE, *RESIDENTIAL, *settings.exclude}), False)  # and -1
+        harmless = set(CATEGORIES) - {OTHER, *SENSITIVE, *RESIDENTIAL}  # what is not understood may be a clinic
+        self._allowed = np.append(pois.is_in(harmless - set(settings.exclude)), False)  # and -1
         self._votes, self._voters = np.zeros(len(pois)), np.zeros(len(pois), np.int32)
 
     def places(self, lat: Floats, lon: Floats) -> NDArray[np.int64]:

@@ -23,7 +23,7 @@ class RecommenderSettings(Section, frozen=True):
     ] = 25_000.0
     exclude: Annotated[
         tuple[str, ...],
-        setting("Categories to leave out. Homes and the sensitive categories are always left out.", Change.RERANK),
+        setting("Categories to leave out. Homes and sensitive or unknown categories always are.", Change.RERANK),
     ] = ("office", "factory", "school")
 
     def __post_init__(self) -> None:

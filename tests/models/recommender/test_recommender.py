@@ -56,8 +56,8 @@ def test_the_floor_of_three_users_cannot_be_lowered():
         RecommenderSettings.of(min_users=2)
 
 
-@pytest.mark.parametrize("category", sorted(SENSITIVE | RESIDENTIAL))
-def test_a_home_or_sensitive_place_is_never_recommended(category):
+@pytest.mark.parametrize("category", [*sorted(SENSITIVE | RESIDENTIAL), "Krankenhaus", ""])
+def test_a_home_or_a_sensitive_or_unknown_place_is_never_recommended(category):
     places = recommend(street(["cafe", category, "park"]), history([0]), [history([1, 2])] * 5, exclude=())
     assert ids(places) == ["p2"]
 
