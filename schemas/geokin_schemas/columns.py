@@ -1,7 +1,9 @@
 """Batches of fixes and visits as NumPy columns: what readers and decoders make, and stages take."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
+from itertools import compress
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +28,14 @@ class Points:
 
     def __len__(self) -> int:
         return len(self.user)
+
+    def select(self, rows: slice | NDArray[Any]) -> Self:
+        """Some of the rows, with only the users that they name, and no `source`."""
+        held = ((each.name, getattr(self, each.name)) for each in fields(self))
+        columns: dict[str, Any] = {name: column[rows] for name, column in held if isinstance(column, np.ndarray)}
+        named = np.bincount(columns["user"], minlength=len(self.users)) > 0
+        columns["user"] = (named.cumsum(dtype=np.int32) - 1)[columns["user"]]
+        return replace(self, users=list(compress(self.users, named.tolist())), source=_nowhere, **columns)
 
 
 @dataclass(slots=True)

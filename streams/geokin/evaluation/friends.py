@@ -5,7 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
-from geokin.readers.table import Column, read_table
+from geokin.readers.columns import Column
+from geokin.readers.table import read_table
 from geokin_schemas.errors import GeokinError
 
 _FIRST = "user1 user_id1 user_id_a uid1 id1 a u source src from user user_id uid query ego node1"

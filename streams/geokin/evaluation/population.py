@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import asdict, replace
 
 from geokin.embedded import find_histories
-from geokin.fitting import fit
+from geokin.fitting import fit, to_standard_error
 from geokin.readers.history import read_fixes, read_visits
 from geokin.readers.pois import read_pois
 from geokin.readers.tally import Tally
@@ -23,10 +23,6 @@ from geokin_schemas.history import STAY, History
 from geokin_schemas.settings import Preset
 
 Histories = dict[str, History]
-
-
-def say(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
 
 
 def under(preset: Preset, settings: Settings) -> Settings:
@@ -62,10 +58,10 @@ class Population:
         if (key := (settings.stays, settings.history)) not in self._found:
             tally = Tally(progress=sys.stderr.isatty())
             fixes = read_fixes(self._fixes, settings.input, tally) if self._fixes else ()
-            visits = read_visits(self._visits, settings.input, tally) if self._visits else ()
+            visits = read_visits(self._visits, settings.input, tally, inputs=self._fixes)
             self._found[key] = find_histories(fixes, visits, settings, tally)
             if len(self._found) == 1:
-                say(tally.summary())
+                to_standard_error(tally.summary())
         found = self._found[key]
         return found if users is None else {user: found.get(user, History(np.zeros(0, STAY))) for user in users}
 

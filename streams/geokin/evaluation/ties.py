@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from geokin.evaluation.population import Histories, Population, say, under
+from geokin.evaluation.population import Histories, Population, under
+from geokin.fitting import to_standard_error
 from geokin_models.evaluation.claims import WHOLE, Verdict, verdicts
 from geokin_models.evaluation.metrics import Quality
 from geokin_models.evaluation.truth import Half, Truth, choose, declared, halves_match, split
@@ -136,7 +137,7 @@ def _judge_all(scorers: Mapping[Method, Callable[[], Rows]], truth: Truth, k: in
         try:
             for method, found in zip(scorers, pool.map(judge, scorers.values()), strict=True):
                 figures[method] = found
-                say(f"{len(figures)} of {len(scorers)}: {method.preset}, {method.name}")
+                to_standard_error(f"{len(figures)} of {len(scorers)}: {method.preset}, {method.name}")
         finally:  # so that Ctrl-C need not wait for the methods under way
             stopped.set()
             pool.shutdown(cancel_futures=True)

@@ -1,17 +1,15 @@
 """Publishes recorded history in event-time order."""
 
 import asyncio
-import dataclasses
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import NamedTuple, TypeVar, cast
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from geokin.kafka.input_records import fix_records, visit_records
 from geokin.kafka.publisher import Keyed, Publisher
@@ -23,7 +21,7 @@ from geokin.stages import checks
 from geokin.stages.decode_record import MAX_RECORD_BYTES
 from geokin_schemas.columns import Fixes, Floats, Points, Visits
 from geokin_schemas.inputs import Control, epoch_s
-from geokin_schemas.outputs import Output, Reason, Rejected, Topic
+from geokin_schemas.outputs import MAX_INPUT_CHARS, Output, Reason, Rejected, Topic
 
 P = TypeVar("P", bound=Points)
 Timed = tuple[Floats, Callable[[slice], list[Keyed]]]  # a batch's times, and the records of any run of its rows
@@ -85,7 +83,7 @@ class Replay:
                 if len(value := msgspec.json.encode(post)) <= MAX_RECORD_BYTES:
                     timed.append((epoch_s(post.time), (post.user, value)))
                 else:
-                    values: dict[str, object] = {"id": post.id, "text": post.text[: checks.MAX_INPUT_CHARS]}
+                    values: dict[str, object] = {"id": post.id, "text": post.text[:MAX_INPUT_CHARS]}
                     detail = f"a record holds at most {MAX_RECORD_BYTES:,} bytes"
                     self._refuse([checks.reject(post.user, Reason.TOO_LARGE, detail, batch.source(row), values)])
         timed.sort(key=itemgetter(0))
@@ -99,7 +97,7 @@ class Replay:
         if not faults.any():
             return points
         self._refuse(self._checks.rejects(points, faults))
-        return _rows(points, faults == checks.SOUND)
+        return points.select(faults == checks.SOUND)
 
     def _refuse(self, outputs: list[Output]) -> None:
         for output in outputs:
@@ -159,10 +157,4 @@ class _Clock:
 
 
 def _encode(records_of: Callable[[P], list[Keyed]], points: P, rows: slice) -> list[Keyed]:
-    return records_of(_rows(points, rows))
-
-
-def _rows(points: P, rows: slice | NDArray[np.bool_]) -> P:
-    columns = {field.name: getattr(points, field.name) for field in dataclasses.fields(points)}
-    sliced: dict[str, Any] = {name: column[rows] for name, column in columns.items() if isinstance(column, np.ndarray)}
-    return dataclasses.replace(points, **sliced)
+    return records_of(points.select(rows))

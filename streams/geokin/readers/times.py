@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
+from geokin.epochs import MILLISECONDS_FROM, in_seconds
 from geokin.readers.files import File
 from geokin.readers.settings import InputSettings
 from geokin.readers.values import numbers, texts
@@ -135,8 +136,8 @@ class Clock:
                 f"{self._file.source(lines[0])}: the times look like a spreadsheet's day numbers; "
                 "format them as dates and times before saving"
             )
-        if high >= 1e11:
-            values = values / np.select([values >= 1e17, values >= 1e14, values >= 1e11], [1e9, 1e6, 1e3], 1.0)
+        if high >= MILLISECONDS_FROM:
+            values = in_seconds(values)
         if np.isinf([low, high]).any():
             values = np.where(np.isinf(values), np.nan, values)
         return pl.Series(values, nan_to_null=bool(np.isnan(values).any()))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, compress
+from itertools import accumulate
 
 import msgspec
 import numpy as np
@@ -68,14 +68,6 @@ def decode_fixes(values: Spans) -> Decoded:
     if others:
         _merge(decoded, others)
     return decoded
-
-
-def select(fixes: Fixes, rows: slice | Ints | NDArray[np.bool_]) -> Fixes:
-    """Some of the rows, with only the users that they name."""
-    named = np.bincount(user := fixes.user[rows], minlength=len(fixes.users)) > 0
-    time_s, lat, lon, accuracy_m = (column[rows] for column in (fixes.time_s, fixes.lat, fixes.lon, fixes.accuracy_m))
-    users, user = list(compress(fixes.users, named.tolist())), (named.cumsum(dtype=np.int32) - 1)[user]
-    return Fixes(users, user, time_s, lat, lon, accuracy_m, fixes.devices, fixes.device[rows])
 
 
 def visits_of(visits: list[Visit], source: Callable[[int], str]) -> Visits:

@@ -14,7 +14,7 @@ from geokin.kafka.batches import MAX_BATCH_BYTES, MAX_BATCH_RECORDS, Chunk
 from geokin.kafka.partitioning import partitions_of
 from geokin.kafka.publisher import Pair
 from geokin.kafka.worker.outbox import Outbox
-from geokin.stages.decode import Decoded, decode_fixes, select, visits_of
+from geokin.stages.decode import Decoded, decode_fixes, visits_of
 from geokin.stages.decode_record import Fault, decode_record
 from geokin.stages.partition import Stages
 from geokin_schemas.columns import Fixes
@@ -51,7 +51,7 @@ class Intake:
         for record, control in [*decoded.controls, (len(self._chunk), None)]:
             stop = int(np.searchsorted(decoded.record, record))
             if stop > first:
-                part = fixes if stop - first == len(fixes) else select(fixes, slice(first, stop))
+                part = fixes if stop - first == len(fixes) else fixes.select(slice(first, stop))
                 part.source = self._sources(decoded.record[first:stop])
                 self._outbox.add(self._stages.fixes(part, muted=muted))
             if control:
@@ -82,11 +82,11 @@ class Intake:
         records, users = decoded.record[firsts], fixes.user[firsts]
         leaves = np.bincount(records, minlength=len(self._chunk)).astype(bool)
         faults = [fault for fault in decoded.faults if not leaves[fault[0]]]
-        decoded.fixes, decoded.record = select(fixes, ~away), decoded.record[~away]
+        decoded.fixes, decoded.record = fixes.select(~away), decoded.record[~away]
         if muted:
             return faults
         if len(records) >= JOINED_FROM * len(fixes.users) and len(faults) == len(decoded.faults):
-            self._forward_joined(select(fixes, away))
+            self._forward_joined(fixes.select(away))
         else:  # whole, so that a batch's bad fixes are rejected where its good ones go
             keys = np.array([user.encode() for user in fixes.users], object)[users].tolist()
             self._forward(Topic.FIXES, zip(keys, self._chunk.values[records], strict=True), homes[users])
