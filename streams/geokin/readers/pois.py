@@ -44,9 +44,8 @@ def read_pois(paths: Paths, settings: Settings, say: Callable[[str], None] = lam
         say(line)
     if builder.own:
         beyond = f' (all but {MAX_OWN_CATEGORIES} as "other")' * (len(builder.own) > MAX_OWN_CATEGORIES)
-        say(
-            f"  kept {len(builder.own):,} categories of your own{beyond}, which are never recommended: {_commonest(builder.own)}"
-        )
+        own = f"{len(builder.own):,} categories of your own{beyond}"
+        say(f"  kept {own}: {_commonest(builder.own)}. These are never recommended")
     return pois
 
 
