@@ -157,7 +157,7 @@ def interleaved(size: str, data: Path | None) -> Iterator[Row]:
             batch = Fixes([names[row] for row in rows.tolist()], index, *columns, [""], device)
             started = time.perf_counter()
             stages.fixes(batch)
-            stages.tables["histories"].take_changes()
+            list(stages.tables["histories"].take_changes())
             seconds += (time.perf_counter() - started) * (minute > 0)
     yield Row("Stages, a fix per user", "Python", f"{users:,} users", users * (minutes - 1) / seconds, "fixes/s")
 

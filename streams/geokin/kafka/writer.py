@@ -14,7 +14,7 @@ STEP_TIMEOUT_S = 15.0
 CLOSE_TIMEOUT_S = 2.0
 TRANSACTION_TIMEOUT_MS = 60_000
 
-Writes = Mapping[TopicPartition, list[Pair]]
+Writes = Mapping[TopicPartition, Iterable[Pair]]
 
 
 class Writer:
@@ -36,14 +36,14 @@ class Writer:
             async with asyncio.timeout(STEP_TIMEOUT_S):
                 await self._producer.start()
 
-    async def commit(self, writes: Writes, offsets: Mapping[TopicPartition, int] | None = None) -> None:
-        """Commits all of it or none. `offsets` are the group's, which only show its lag."""
+    async def commit(self, writes: Writes, offsets: Mapping[TopicPartition, int] | None = None) -> list[int]:
+        """Commits all of it or none, and counts the records of each write. `offsets` only show the group's lag."""
         with self._explained():
             await self._producer.begin_transaction()
             # 1. Await every delivery: the commit itself would overlook a refused write.
             sends = [asyncio.create_task(self._send(target, pairs)) for target, pairs in writes.items()]
             try:
-                await asyncio.gather(*sends)
+                counts = await asyncio.gather(*sends)
             finally:
                 for send in sends:
                     send.cancel()
@@ -53,6 +53,7 @@ class Writer:
                     await self._producer.send_offsets_to_transaction(dict(offsets), self._kafka.prefix)
                 # 3. Commit.
                 await self._producer.commit_transaction()
+        return counts
 
     async def touch(self, logs: Iterable[TopicPartition]) -> None:
         """A write that nobody sees. Kafka compacts only closed segments, and closes one only on a write."""
@@ -77,13 +78,15 @@ class Writer:
         except AssertionError:  # aiokafka counts on a broker, but none is listed while the only one is fenced
             raise errors.KafkaConnectionError("the cluster lists no broker") from None
 
-    async def _send(self, target: TopicPartition, pairs: list[Pair]) -> None:
+    async def _send(self, target: TopicPartition, pairs: Iterable[Pair]) -> int:
         try:
-            deliveries = []
+            deliveries, count = [], 0
             for batch in batches_of(self._producer, pairs):
+                count += batch.record_count()
                 async with asyncio.timeout(STEP_TIMEOUT_S):  # it returns once the batch before has left
                     deliveries.append(await self._producer.send_batch(batch, target.topic, partition=target.partition))
             async with asyncio.timeout(STEP_TIMEOUT_S):
                 await asyncio.gather(*deliveries)
         except errors.TopicAuthorizationFailedError:
             raise MissingRight("Write", f"topic {target.topic}") from None
+        return count

@@ -9,12 +9,14 @@ import numpy as np
 from geokin.stages.ledgers import Ledgers
 from geokin.stages.settings import HistorySettings
 from geokin_models.stays.detector import Changes
+from geokin_models.stays.feed import Integers
 from geokin_models.stays.layout import Records
 from geokin_models.stays.merge import EDIT, Bounds, merge
 from geokin_schemas.history import CANDIDATE, History, Ledger
 from geokin_schemas.outputs import Output, Stay, Topic
 
 _ROW_BYTES = CANDIDATE.itemsize
+_USERS_AT_ONCE = 256  # a batch may touch everybody, whose ledgers must not all be unpacked together
 _DETECTED = ("arrived_s", "left_s", "lat", "lon", "fixes", "inferred_s", "closed", "moves", "removed")
 
 
@@ -43,16 +45,24 @@ class Histories:
         """Applies `edits` (`EDIT`), each of which belongs to the user beside it."""
         numbers: dict[str, int] = {}
         owners = np.array([numbers.setdefault(user, len(numbers)) for user in users], np.int64)
-        ledgers = list(map(self.ledgers.read, numbers))
+        edits, names = edits.take(np.argsort(owners, kind="stable")), list(numbers)
+        bounds, outputs = np.append(0, np.bincount(owners).cumsum()), []
+        for first in range(0, len(names), _USERS_AT_ONCE):
+            ends = bounds[first : first + _USERS_AT_ONCE + 1]
+            outputs += self._merge(names[first : first + _USERS_AT_ONCE], edits[ends[0] : ends[-1]], ends[1:] - ends[0])
+            self._make_room()
+        return outputs
+
+    def _merge(self, users: list[str], edits: Records, edit_ends: Integers) -> list[Output]:
+        ledgers = list(map(self.ledgers.read, users))
         held = [ledger.candidates for ledger in ledgers]
         old = np.frombuffer(b"".join(held), CANDIDATE)
         old_ends = np.array(list(accumulate(map(len, held)))) // _ROW_BYTES
-        edits = edits.take(np.argsort(owners, kind="stable"))
-        new, new_ends, news, news_ends = merge(old, old_ends, edits, np.bincount(owners).cumsum(), self._bounds)
+        new, new_ends, news, news_ends = merge(old, old_ends, edits, edit_ends, self._bounds)
 
         outputs: list[Output] = []
         stored, rows, start, first = new.tobytes(), news.tolist(), 0, 0
-        for user, ledger, stop, last in zip(numbers, ledgers, new_ends.tolist(), news_ends.tolist(), strict=True):
+        for user, ledger, stop, last in zip(users, ledgers, new_ends.tolist(), news_ends.tolist(), strict=True):
             after = stored[start * _ROW_BYTES : stop * _ROW_BYTES]
             if after != ledger.candidates or last > first:
                 ledger.candidates = after
@@ -71,6 +81,7 @@ class Histories:
         ledger = self.ledgers.read(user)
         ledger.post_revision += 1
         self.ledgers.write(user, ledger)
+        self._make_room()
         return ledger.post_revision
 
     def forget(self, user: str, until_s: float) -> list[Output]:
@@ -100,6 +111,10 @@ class Histories:
     def _changed(self, user: str, ledger: Ledger) -> None:
         self.ledgers.write(user, ledger)
         self._unranked[user] = None
+
+    def _make_room(self) -> None:
+        if not self._bounds.keep_all:
+            self.ledgers.pack(spare=4 * _USERS_AT_ONCE)
 
 
 def _output(user: str, ledger: Ledger, edit: tuple) -> Output:

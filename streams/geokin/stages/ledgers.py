@@ -1,6 +1,6 @@
-"""The histories table: every user's ledger. Once stored, it is held in about a third of its size."""
+"""The histories table: every user's ledger. All but those in use are packed into a third of their size."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from math import inf
 
 import numpy as np
@@ -21,31 +21,39 @@ class Ledgers:
 
     def __init__(self) -> None:
         self.forgotten_s: dict[str, float] = {}
-        self._unstored: dict[str, Ledger] = {}
-        self._stored: dict[str, bytes] = {}
+        self._open: dict[str, Ledger] = {}
+        self._packed: dict[str, bytes] = {}
+        self._unstored: dict[str, None] = {}
 
     def read(self, user: str) -> Ledger:
         """The user's ledger, or an empty one. A change to it counts only once it is given to `write`."""
-        if ledger := self._unstored.get(user):
+        if ledger := self._open.get(user):
             return ledger
-        held = self._stored.get(user)
+        held = self._packed.get(user)
         return Ledger.decode(_unpack(held)) if held else Ledger()
 
     def write(self, user: str, ledger: Ledger) -> None:
-        self._unstored[user] = ledger
+        self._open[user], self._unstored[user] = ledger, None
         if ledger.forgotten_s > -inf:
             self.forgotten_s[user] = ledger.forgotten_s
 
-    def take_changes(self) -> list[tuple[bytes, bytes | None]]:
-        changed, self._unstored = {user: ledger.encode() for user, ledger in self._unstored.items()}, {}
-        self._stored.update(zip(changed, map(_pack, changed.values()), strict=True))
-        return [(user.encode(), value) for user, value in changed.items()]
+    def pack(self, spare: int = 0) -> None:
+        """Packs the ledgers that were written to, if there are more than `spare`."""
+        if len(self._open) > spare:
+            self._packed.update({user: _pack(ledger.encode()) for user, ledger in self._open.items()})
+            self._open = {}
+
+    def take_changes(self) -> Iterable[tuple[bytes, bytes | None]]:
+        """As they are now, though each is unpacked only when it is asked for."""
+        self.pack()
+        changed, self._unstored = [(user, self._packed[user]) for user in self._unstored], {}
+        return ((user.encode(), _unpack(held)) for user, held in changed)
 
     def restore(self, stored: Mapping[bytes, bytes]) -> None:
         """It may be called with one stretch of the changelog after another, since no ledger is ever deleted."""
         for key, value in stored.items():
             user, forgotten_s = key.decode(), Ledger.decode(value).forgotten_s
-            self._stored[user] = _pack(value)
+            self._packed[user] = _pack(value)
             if forgotten_s > -inf:
                 self.forgotten_s[user] = forgotten_s
 

@@ -1,7 +1,7 @@
 """All the state of one partition, and what each kind of input does to it."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
 from math import inf, isnan, nan
 from typing import TYPE_CHECKING, Protocol
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 class Table(Protocol):
     """State that is stored as keys and values."""
 
-    def take_changes(self) -> list[tuple[bytes, bytes | None]]:
+    def take_changes(self) -> Iterable[tuple[bytes, bytes | None]]:
         """The keys that changed since the last call. None deletes one."""
 
     def restore(self, stored: Mapping[bytes, bytes]) -> None:

@@ -20,7 +20,16 @@ def test_any_ledger_is_the_same_after_storing_and_after_restoring(stays, decimal
     restored.restore(dict(written.take_changes()))
     assert written.read("安") == restored.read("安") == ledger
     assert written.forgotten_s == restored.forgotten_s == {"安": 1.5e9}
-    assert written.take_changes() == restored.take_changes() == []
+    assert [*written.take_changes(), *restored.take_changes()] == []
+
+
+def test_changes_are_as_they_were_when_taken():
+    ledgers = Ledgers()
+    ledgers.write("ann", Ledger(stay_revision=1))
+    changes = ledgers.take_changes()
+    ledgers.write("ann", Ledger(stay_revision=2))
+    ledgers.pack()
+    assert [Ledger.decode(value).stay_revision for _, value in [*changes, *ledgers.take_changes()]] == [1, 2]
 
 
 def test_stored_ledgers_take_about_a_third_of_their_size():

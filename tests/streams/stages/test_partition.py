@@ -62,7 +62,7 @@ def test_an_unknown_accuracy_loses_no_stay(accuracy):
 def test_empty_batches_give_nothing():
     driver = Driver()
     assert driver.stages.fixes(fixes_of([])) == driver.visit([]) == driver.stages.posts([], str) == []
-    assert [table.take_changes() for table in driver.stages.tables.values()] == [[], []]
+    assert [list(table.take_changes()) for table in driver.stages.tables.values()] == [[], []]
 
 
 @pytest.mark.parametrize("left_s", [START_S - 1, np.nan, 1e13])
@@ -173,7 +173,7 @@ def test_muted_input_brings_the_detectors_up_to_the_histories():
         kind = "control" if isinstance(item, Control) else "fixes"
         getattr(live.stages, kind)(item)
         assert getattr(reread.stages, kind)(item, muted=True) == []
-    assert (reread.stages.tables["histories"].take_changes(), reread.stages.counts) == ([], {})
+    assert (list(reread.stages.tables["histories"].take_changes()), reread.stages.counts) == ([], {})
     assert reread.stages.tables["detectors"].take_changes() == live.stages.tables["detectors"].take_changes()
     reread.stages.tables["histories"].restore(dict(live.stages.tables["histories"].take_changes()))
     assert reread.send(rows[1700:]) == live.send(rows[1700:]) != []

@@ -51,6 +51,7 @@ class App(Driver):
         """Returns once the agent has handled it. With one at a time, commits get their turns between chunks."""
         kind = delivery.source.kind
         async with self._turn:
+            await delivery.partition.let_commits_pass()
             with self._health.watch(f"the agent of {kind}", STUCK_S):
                 await self.put(self._topics[kind], delivery)
                 await delivery.handled

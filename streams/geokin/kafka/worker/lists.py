@@ -26,7 +26,7 @@ LISTS = {Topic.SIMILAR_USERS: SimilarUsers, Topic.RECOMMENDATIONS: Recommendatio
 
 SLICE_S = 0.05
 APPLY_USERS = 2000
-UNAPPLIED_BYTES = 32 << 20  # past this, the ranker packs histories away even while it waits for its turn
+UNAPPLIED_BYTES = 8 << 20  # past this, the ranker packs histories away even while it waits for its turn
 IDLE_S = 0.02
 BACKLOG_PAUSE_S = 60.0  # the longest that a backlog of input keeps the ranker waiting for a turn
 BACKLOG_TURN_S = 3.0
@@ -43,6 +43,7 @@ class Lists:
         self._histories = topic_name(setup.settings.kafka, Internal.HISTORIES)
         self._changes: list[Changes] = [{} for _ in range(setup.partitions)]  # by partition, not yet applied
         self._unapplied_bytes = 0
+        self._applying = asyncio.Lock()
         self._thread = ThreadPoolExecutor(1, "ranker")
         self._read = [0] * setup.partitions
         self._attached: dict[int, Partition] = {}
@@ -80,8 +81,9 @@ class Lists:
             self._unapplied_bytes += chunk.size
             del chunk
             self._changed()
-            if self._unapplied_bytes > UNAPPLIED_BYTES:
-                await asyncio.wrap_future(self._thread.submit(self._ranking.apply, self._take_changes()))
+            async with self._applying:  # the other partitions wait too
+                if self._unapplied_bytes > UNAPPLIED_BYTES:
+                    await asyncio.wrap_future(self._thread.submit(self._ranking.apply, self._take_changes()))
 
     def _take_changes(self) -> list[Changes]:
         """Hand them to the thread with no `await` in between, so that it gets them in order."""

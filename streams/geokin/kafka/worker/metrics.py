@@ -1,9 +1,11 @@
 """A worker's Prometheus metrics. Counters move when a transaction commits, so work done twice counts once."""
 
+from collections.abc import Iterable
+
+from aiokafka import TopicPartition
 from prometheus_client import Counter, Gauge, Histogram
 
 from geokin.kafka.worker.outbox import Outbox
-from geokin.kafka.writer import Writes
 from geokin_schemas.outputs import Reason
 
 _BUCKETS_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
@@ -26,9 +28,9 @@ for _reason in Reason:
     REJECTED.labels(_reason)  # a rate needs the zero before the first reject
 
 
-def count(committed: Outbox, writes: Writes) -> None:
+def count(committed: Outbox, written: Iterable[tuple[TopicPartition, int]]) -> None:
     for metric, counts in (READ, committed.read), (FIXES, committed.fixes), (REJECTED, committed.rejected):
         for label, number in counts.items():
             metric.labels(label).inc(number)
-    for target, pairs in writes.items():
-        WRITTEN.labels(target.topic).inc(len(pairs))
+    for target, records in written:
+        WRITTEN.labels(target.topic).inc(records)

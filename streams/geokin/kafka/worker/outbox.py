@@ -8,7 +8,8 @@ from aiokafka import TopicPartition
 
 from geokin.kafka.publisher import Pair, control_records
 from geokin.kafka.settings import KafkaSettings
-from geokin.kafka.topics import topic_name
+from geokin.kafka.topics import Internal, topic_name
+from geokin.kafka.writer import Writes
 from geokin.stages.decode_record import MAX_RECORD_BYTES, Fault
 from geokin_schemas.inputs import Control
 from geokin_schemas.outputs import Output, Reason, Rejected, Topic
@@ -24,6 +25,7 @@ class Outbox:
     def __init__(self, kafka: KafkaSettings, partition: int) -> None:
         self._kafka, self._partition = kafka, partition
         self._pairs: defaultdict[tuple[str, int], list[Pair]] = defaultdict(list)
+        self.histories: Iterable[Pair] = ()  # they take no room until they are sent
         self.size = 0
         self.read: Counter[str] = Counter()  # records, by topic
         self.rejected: Counter[str] = Counter()  # by reason
@@ -62,6 +64,6 @@ class Outbox:
         self.size += other.size
         self.rejected += other.rejected
 
-    def writes(self) -> dict[TopicPartition, list[Pair]]:
-        kafka = self._kafka
-        return {TopicPartition(topic_name(kafka, topic), n): pairs for (topic, n), pairs in self._pairs.items()}
+    def writes(self) -> Writes:
+        targets = {**self._pairs, (Internal.HISTORIES, self._partition): self.histories}
+        return {TopicPartition(topic_name(self._kafka, topic), n): pairs for (topic, n), pairs in targets.items()}

@@ -27,6 +27,8 @@ from geokin_schemas.outputs import Topic
 log = logging.getLogger(__name__)
 
 OUTBOX_BYTES = 4 << 20  # past this, input waits
+COMMITTING_BYTES = 16 << 20  # past this in all partitions, commits get the event loop to themselves
+COMMITS_FIRST_S = 1.0  # but no longer than this, in case one is stuck
 PROMPT_COMMIT_S = 0.05  # between commits that hold outputs
 LAZY_COMMIT_S = 0.5  # between those that only move positions
 BACKLOG_COMMIT_S = 1.0
@@ -115,6 +117,12 @@ class Partition:
         while self.state.outbox.size > OUTBOX_BYTES and not self._closed:
             self._room.clear()
             await self._room.wait()
+
+    async def let_commits_pass(self) -> None:
+        """A commit takes many turns of the event loop, and would wait for a chunk of input at each."""
+        until = time.monotonic() + COMMITS_FIRST_S
+        while self._setup.committing_bytes > COMMITTING_BYTES and time.monotonic() < until:
+            await asyncio.sleep(0.002)
 
     def add_lists(self, lists: Outbox | None, ranked: list[int] | None) -> None:
         """`ranked` is how far into the histories they reach, once they have settled."""
@@ -246,11 +254,15 @@ class Partition:
         outbox, offsets = self.state.take(), self._due_offsets()
         self._room.set()
         writes = outbox.writes()
-        with metrics.STAGE_SECONDS.labels("commit").time():
-            await self._writer.commit(writes, offsets)
+        self._setup.committing_bytes += outbox.size
+        try:
+            with metrics.STAGE_SECONDS.labels("commit").time():
+                counts = await self._writer.commit(writes, offsets)
+        finally:
+            self._setup.committing_bytes -= outbox.size
         self.state.committed()
         committed.set()
-        metrics.count(outbox, writes)
+        metrics.count(outbox, zip(writes, counts, strict=True))
 
     def _due_offsets(self) -> dict[TopicPartition, int]:
         """The group's offsets cost two more round trips, so prompt commits mostly leave them for a later one."""

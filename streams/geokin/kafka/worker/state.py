@@ -45,6 +45,7 @@ class Setup:
     sources: list[Source]
     reader: Reader
     storing: set[int] = field(default_factory=set)  # partitions whose detectors are on their way to Kafka
+    committing_bytes: int = 0
 
 
 class State:
@@ -115,7 +116,7 @@ class State:
             outbox.put(Internal.DETECTORS, self._tables[Internal.DETECTORS].data[self._number].take_changes())
             self.progress.checkpoint, self._must_store = self.progress.position(self._fixes), False
             self._stored_at, self._stored_bytes, self.unstored_bytes = time.monotonic(), outbox.size - size, 0
-        outbox.put(Internal.HISTORIES, self._tables[Internal.HISTORIES].data[self._number].take_changes())
+        outbox.histories = self._tables[Internal.HISTORIES].data[self._number].take_changes()
         outbox.put(Internal.PROGRESS, [(b"progress", msgspec.json.encode(self.progress))])
         outbox.fixes = +self.stages.counts
         self.stages.counts.clear()
