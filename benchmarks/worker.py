@@ -23,7 +23,17 @@ from confluent_kafka import OFFSET_END, Consumer, Producer, TopicPartition
 
 from benchmarks import harness
 from benchmarks.harness import Row
-from benchmarks.worker_rig import PARTITIONS, PEERS, create_topic, fixes_of, new_topics, publish, records_of, running
+from benchmarks.worker_rig import (
+    PARTITIONS,
+    PEERS,
+    create_topic,
+    fixes_of,
+    new_topics,
+    publish,
+    records_of,
+    running,
+    save_model,
+)
 from deploy.kafka.local import LocalKafka
 from geokin.kafka.partitioning import partition_of
 from geokin.kafka.progress import caught_up
@@ -31,8 +41,6 @@ from geokin.kafka.publisher import Keyed, Publisher
 from geokin.kafka.reader import read_table
 from geokin.kafka.settings import KafkaSettings
 from geokin.settings import Settings
-from geokin_models.pois.index import Pois
-from geokin_models.semantic.model import fit_model
 from geokin_models.simulation.world import simulate
 from geokin_schemas.outputs import Topic
 
@@ -231,9 +239,7 @@ def run(size: str, data: Path | None) -> Iterator[Row]:
     people = 1000 if size == "small" else 10_000
     world = simulate(people, 3 if size == "large" else 1, seed=7)
     with tempfile.TemporaryDirectory() as name, LocalKafka(light=False) as cluster:
-        folder, stays = Path(name), world.stays
-        model = fit_model(Pois.from_frame(world.pois), stays["lat"], stays["lon"], Settings.of().model, stays["user"])
-        model.save(folder / "model")
+        save_model(world, folder := Path(name))
         fixes = fixes_of(world, 400_000 if size == "large" else None)
         sample = fixes.filter(pl.col("user").is_in(fixes["user"].head(100).to_list()))
         with running("geokin", kafka := new_topics(cluster.address, records_of(sample)), folder):

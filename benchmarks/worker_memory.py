@@ -1,59 +1,55 @@
-"""Real workers that hold and rank 1,000, 10,000 or 100,000 users with about 100 stays each."""
+"""A worker that holds and ranks 1,000, 10,000 or 100,000 users with about 100 stays each.
 
-import asyncio
+It first reads them all as visits. A second worker then starts from the state and lists that the first has left.
+"""
+
 import tempfile
-from contextlib import ExitStack
-from itertools import islice
+import time
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
-from benchmarks.harness import SCALE, Row, main
+from benchmarks.harness import GEOKIN, SCALE, Row, main, measure_command
 from benchmarks.ranking import DAYS
 from benchmarks.worker import await_lists
-from benchmarks.worker_rig import PARTITIONS, new_topics, running
+from benchmarks.worker_rig import new_topics, running, save_model
 from deploy.kafka.local import LocalKafka
-from geokin.kafka.publisher import Publisher
-from geokin.kafka.topics import Internal
 from geokin_models.geo import METRES_PER_DEGREE
-from geokin_schemas.history import CANDIDATE, Ledger
-from tests.models.similarity.people import town
+from geokin_models.simulation.world import simulate
 
-WORKERS = (1, 4)
-SCATTER_M = 5
+SCATTER_M = 5  # as in stays found from fixes, no two positions are the same
 
 
-def as_detected(history, rng):
-    """A value of the histories table. As in stays found from fixes, no two positions or counts are the same."""
-    rows = np.zeros(len(history.stays), CANDIDATE)
-    rows["arrived_s"], rows["left_s"] = history.stays["arrived_s"], history.stays["left_s"]
-    for angle in "lat", "lon":
-        rows[angle] = rng.normal(history.stays[angle], SCATTER_M / METRES_PER_DEGREE).round(7)
-    rows["fixes"], rows["moves"] = (rows["left_s"] - rows["arrived_s"]) // 60, rng.integers(3, size=len(rows))
-    rows["source"] = rows["closed"] = rows["shown"] = rows["ranked"] = True
-    return Ledger(candidates=rows.tobytes()).encode()
-
-
-async def store(kafka, people):
-    """As a worker would have left them."""
-    rng = np.random.default_rng(0)
-    records = ((user, as_detected(history, rng)) for user, history in people.items())
-    async with Publisher(kafka, len(PARTITIONS)) as publisher:
-        while part := list(islice(records, 5000)):
-            await publisher.send(Internal.HISTORIES, part)
+def write_input(users, folder):
+    """Returns how many visits."""
+    world, rng = simulate(users, DAYS, seed=5), np.random.default_rng(0)
+    save_model(world, folder)
+    scatter = rng.normal(0, SCATTER_M / METRES_PER_DEGREE, (2, len(world.stays)))
+    lat, lon = ((pl.col(name) + noise).round(7) for name, noise in zip(["lat", "lon"], scatter, strict=True))
+    world.stays.select("user", lat, lon, time="arrived_s", left_at="left_s").write_parquet(folder / "visits.parquet")
+    return len(world.stays)
 
 
 def run(size, data):
-    people, model = town.__wrapped__(round(10_000 * SCALE[size]), DAYS)
-    about = f"{len(people):,} users x {sum(len(history.stays) for history in people.values()) / len(people):.0f} stays"
-    with tempfile.TemporaryDirectory() as name, LocalKafka() as cluster:
-        model.save(Path(name, "model"))
-        for count in WORKERS:
-            asyncio.run(store(kafka := new_topics(cluster.address), people))
-            with ExitStack() as stack:
-                workers = [stack.enter_context(running("geokin", kafka, Path(name))) for _ in range(count)]
-                seconds, peak_mb = await_lists(kafka), max(worker.peak_mb() for worker in workers)
-            yield Row(f"From start to all lists, largest of {count} workers", "Kafka", about, seconds, "s", peak_mb)
+    with tempfile.TemporaryDirectory() as name, LocalKafka(light=False) as cluster:
+        folder, users, kafka = Path(name), round(10_000 * SCALE[size]), new_topics(cluster.address)
+        visits, to = write_input(users, folder), ["--broker", kafka.broker, "--prefix", kafka.prefix]
+        about = f"{users:,} users x {visits / users:.0f} stays"
+        seconds, peak_mb = measure_command([*GEOKIN, "replay", "--visits", folder / "visits.parquet", *to])
+        yield Row("Replay of visits", "CLI", about, visits / seconds, "visits/s", peak_mb)
+        with running("geokin", kafka, folder) as worker:
+            worker.watch(f"{kafka.prefix}.visits")
+            started = worker.logged("assigned")
+            worker.catch_up()
+            yield Row("Worker, visits", "Kafka", about, visits / (time.time() - started), "visits/s", worker.peak_mb())
+            yield Row("Worker, all lists after that", "Kafka", about, await_lists(kafka), "s", worker.peak_mb())
+            worker.process.terminate()
+            worker.process.wait()
+        with running("geokin", kafka, folder) as worker:
+            restore_s = worker.logged("ready") - worker.logged("assigned")
+            yield Row("A new worker, restore", "Kafka", about, restore_s, "s", worker.peak_mb())
+            yield Row("A new worker, all lists after that", "Kafka", about, await_lists(kafka), "s", worker.peak_mb())
 
 
 if __name__ == "__main__":

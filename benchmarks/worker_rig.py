@@ -8,7 +8,7 @@ import sys
 import time
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 
@@ -23,6 +23,9 @@ from deploy.kafka.jars import class_path
 from geokin.kafka.publisher import Keyed, Publisher
 from geokin.kafka.settings import KafkaSettings
 from geokin.kafka.topics import DEFAULT_PARTITIONS, ensure_topics
+from geokin.settings import Settings
+from geokin_models.pois.index import Pois
+from geokin_models.semantic.model import fit_model
 from geokin_models.simulation.world import World
 from geokin_schemas.outputs import Topic
 
@@ -41,6 +44,12 @@ def fixes_of(world: World, users: int | None = None) -> pl.DataFrame:
         fixes = fixes.with_columns(user=pl.format("{}-{}", "user", hour), time=pl.col("time") - 3600 * hour)
         fixes = fixes.filter(pl.col("user").rle_id() < users)
     return fixes.sort("time", maintain_order=True)
+
+
+def save_model(world: World, folder: Path) -> None:
+    stays = world.stays
+    model = fit_model(Pois.from_frame(world.pois), stays["lat"], stays["lon"], Settings.of().model, stays["user"])
+    model.save(folder / "model")
 
 
 def records_of(fixes: pl.DataFrame, rows: int = 200_000) -> Iterator[list[Keyed]]:
@@ -81,6 +90,9 @@ class Contender:
             {"bootstrap.servers": kafka.broker, "group.id": group, "isolation.level": "read_uncommitted"}
         )
         self.watch(f"{kafka.prefix}.fixes")
+
+    def close(self) -> None:
+        self._consumer.close()
 
     def watch(self, topic: str) -> None:
         self._logs = [TopicPartition(topic, number) for number in PARTITIONS]
@@ -143,6 +155,7 @@ def running(name: str, kafka: KafkaSettings, folder: Path, *options: str) -> Ite
     log = folder / f"{name}-{uuid.uuid4().hex[:8]}.log"
     with log.open("wb") as file, subprocess.Popen(command, env=environment, stdout=file, stderr=file) as process:
         try:
-            yield Contender(process, log, kafka, group)
+            with closing(Contender(process, log, kafka, group)) as contender:
+                yield contender
         finally:
             process.kill()

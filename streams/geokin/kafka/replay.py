@@ -26,7 +26,7 @@ from geokin_schemas.outputs import MAX_INPUT_CHARS, Output, Reason, Rejected, To
 P = TypeVar("P", bound=Points)
 Timed = tuple[Floats, Callable[[slice], list[Keyed]]]  # a batch's times, and the records of any run of its rows
 
-POSTS_PER_STEP = 50_000
+RECORDS_PER_STEP = 50_000  # of visits or posts, which are a record each
 TICK_S = 0.05  # at a set speed, records that are due this close together leave together
 LONGEST_PAUSE_S = 86_400  # of event time; recorded histories have gaps of months, which are skipped
 
@@ -73,7 +73,9 @@ class Replay:
 
     def _visits(self, batches: Iterable[Visits]) -> Iterator[Timed]:
         for batch in map(self._sound, batches):
-            yield batch.time_s, partial(_encode, visit_records, batch)
+            for start in range(0, len(batch), RECORDS_PER_STEP):
+                part = batch.select(slice(start, start + RECORDS_PER_STEP))
+                yield part.time_s, partial(_encode, visit_records, part)
 
     def _posts(self, batches: Iterable[Posts]) -> Iterator[Timed]:
         """Posts come in the order of their files, and are sorted in memory."""
@@ -87,8 +89,8 @@ class Replay:
                     detail = f"a record holds at most {MAX_RECORD_BYTES:,} bytes"
                     self._refuse([checks.reject(post.user, Reason.TOO_LARGE, detail, batch.source(row), values)])
         timed.sort(key=itemgetter(0))
-        for start in range(0, len(timed), POSTS_PER_STEP):
-            times_s, records = map(list, zip(*timed[start : start + POSTS_PER_STEP], strict=True))
+        for start in range(0, len(timed), RECORDS_PER_STEP):
+            times_s, records = map(list, zip(*timed[start : start + RECORDS_PER_STEP], strict=True))
             yield np.array(times_s), records.__getitem__
 
     def _sound(self, points: P) -> P:
