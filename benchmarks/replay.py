@@ -36,7 +36,8 @@ def history(size: str, data: Path | None) -> Iterator[Row]:
         source = data or Path(scratch, "fixes.parquet")
         if not data:
             simulate(round(USERS * SCALE[size]), DAYS, seed=11).fixes.write_parquet(source)
-        yield from _measure(source, "GeoLife" if data else f"{round(USERS * SCALE[size]):,} users", Path(scratch))
+        whose = "GeoLife" if data else f"{round(USERS * SCALE[size]):,} users"
+        yield from _measure(source, whose, Path(scratch), tail=True)
 
 
 def crowd(size: str, data: Path | None) -> Iterator[Row]:
@@ -48,10 +49,11 @@ def crowd(size: str, data: Path | None) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch, "fixes.parquet")
         pl.DataFrame({"user": user, "time": time_s, "lat": lat, "lon": lon}).write_parquet(source)
-        yield from _measure(source, f"{users:,} users", Path(scratch))
+        yield from _measure(source, f"{users:,} users", Path(scratch), tail=False)
 
 
-def _measure(source: Path, whose: str, scratch: Path) -> Iterator[Row]:
+def _measure(source: Path, whose: str, scratch: Path, tail: bool) -> Iterator[Row]:
+    """A crowd's stays are not read back: compaction removes some, which the console consumer would wait for."""
     with LocalKafka(light=False) as cluster:
         settings, broker = Settings.of(kafka={"broker": cluster.address}), ["--broker", cluster.address]
         count, sample = _count_and_sample(source, settings)
@@ -71,6 +73,8 @@ def _measure(source: Path, whose: str, scratch: Path) -> Iterator[Row]:
         yield Row("Replay", "CLI", label, rate, "fixes/s", peak_mb, "one worker consuming it", consuming_s / seconds)
         rate, ratio = count / publishing_s, consuming_s / publishing_s
         yield Row("Replay, once sorted", "CLI", label, rate, "fixes/s", peak_mb, "one worker consuming it", ratio)
+        if not tail:
+            return
 
         seconds, peak_mb = measure_command([*GEOKIN, "tail", "stays", *broker])
         options = ["--bootstrap-server", cluster.address, "--topic", "geokin.stays", "--from-beginning"]

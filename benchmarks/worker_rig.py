@@ -97,9 +97,12 @@ class Contender:
     def watch(self, topic: str) -> None:
         self._logs = [TopicPartition(topic, number) for number in PARTITIONS]
 
-    def committed(self) -> int:
+    def _require_alive(self) -> None:
         if self.process.poll() is not None:
             raise RuntimeError(f"{self.process.args!r} ended:\n{self.log.read_text()[-3000:]}")
+
+    def committed(self) -> int:
+        self._require_alive()
         return sum(max(0, log.offset) for log in self._consumer.committed(self._logs, 60))
 
     def total(self) -> int:
@@ -132,7 +135,7 @@ class Contender:
     def logged(self, event: str, times: int = 1) -> float:
         """When a geokin worker logged the event for that time. Waits for it."""
         while len(lines := [line for line in self.log.read_text().split("\n") if f'"{event}"' in line]) < times:
-            self.committed()
+            self._require_alive()
             time.sleep(0.1)
         return datetime.fromisoformat(json.loads(lines[times - 1])["time"]).timestamp()
 

@@ -1,4 +1,4 @@
-"""Weighs votes by where the user has just been, as a gravity model with competing destinations (Fotheringham 1983).
+"""Weighs votes by where the user has just been, as a gravity model with competing destinations.
 
 These kernels take microseconds, so they keep the GIL: beside a busy thread, getting it back takes milliseconds.
 """
