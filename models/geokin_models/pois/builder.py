@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from geokin_models.geo import UNITS_PER_DEGREE
 from geokin_models.pois.index import MAX_TEXT_CHARS, Pois
 from geokin_models.pois.kernels import bands
 from geokin_models.pois.taxonomy import CATEGORIES, NOT_A_PLACE, OTHER, category_of, is_private, own_name
@@ -14,7 +15,6 @@ from geokin_schemas.errors import GeokinError
 MAX_OWN_CATEGORIES = 100
 MAX_LABELS = 200_000
 
-_PER_DEGREE = 1e7  # positions are kept to a centimetre
 _TYPES = {"lat": np.int32, "lon": np.int32, "category": np.int32, "text_bytes": np.uint16}
 
 
@@ -60,7 +60,7 @@ class PoiBuilder:
         private = labels.is_in([label for label in distinct if is_private(label)])
         name = pl.when(private).then(pl.lit("")).otherwise(name)
         text = frame.select(pl.concat_str(source_id, name, pl.lit(""), separator="\0")).to_series().filter(kept)
-        whole_lat, whole_lon = np.rint(lat[kept] * _PER_DEGREE), np.rint(lon[kept] * _PER_DEGREE)
+        whole_lat, whole_lon = np.rint(lat[kept] * UNITS_PER_DEGREE), np.rint(lon[kept] * UNITS_PER_DEGREE)
         values = whole_lat, whole_lon, category[kept], text.str.len_bytes().to_numpy()
         for (column, dtype), array in zip(_TYPES.items(), values, strict=True):
             self._columns[column] += array.astype(dtype).tobytes()
@@ -80,7 +80,7 @@ class PoiBuilder:
         """The index. This empties the builder, so that no column is held twice."""
         columns: dict[str, NDArray] = {name: np.frombuffer(self._columns.pop(name), _TYPES[name]) for name in _TYPES}
         categories, columns["category"] = self._settle_categories(columns["category"])
-        order = np.argsort((bands(columns["lat"] / _PER_DEGREE) << 32) + columns["lon"], stable=True)
+        order = np.argsort((bands(columns["lat"] / UNITS_PER_DEGREE) << 32) + columns["lon"], stable=True)
         columns["text_start"] = np.cumsum(columns["text_bytes"], dtype=np.int64)
         columns["text_start"] -= columns.pop("text_bytes")
         for name in columns:
@@ -91,7 +91,7 @@ class PoiBuilder:
             for name in columns:
                 columns[name] = np.delete(columns[name], repeats)
         for axis in ("lat", "lon"):
-            columns[axis] = columns[axis] / _PER_DEGREE
+            columns[axis] = columns[axis] / UNITS_PER_DEGREE
         return Pois(**columns, text=np.frombuffer(self._text, np.uint8), categories=categories)
 
     def _settle_categories(self, codes: NDArray[np.int32]) -> tuple[tuple[str, ...], NDArray[np.uint8]]:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from geokin_models.localtime import DAY_S
 from geokin_models.simulation.city import UTC_OFFSET_S, City
 from geokin_models.simulation.people import PARTS_OF_DAY, Indices, People
 from geokin_schemas.columns import Floats
 
-DAY_S = 86_400
 START_S = 1_709_510_400 - UTC_OFFSET_S  # local midnight, Monday 4 March 2024
 SETTING_OUT_H = (8.0, 11.6, 13.6, 18.0, 21.3)  # for each part of the day, and then for home
 OUTING_ODDS = {"workday": (0.0, 0.25, 0.0, 0.45), "free": (0.4, 0.55, 0.65, 0.5)}

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from geokin_models.localtime import DAY_S
 from geokin_models.simulation.city import scatter, to_degrees
-from geokin_models.simulation.days import DAY_S
 from geokin_schemas.columns import Floats
 
 Positions = NDArray[np.complex128]
